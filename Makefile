@@ -38,6 +38,8 @@ ifeq ($(SANITIZE)$(findstring clang,$(shell $(CC) --version)),)
 $(addprefix $(BUILD)/obj/,protocol/%.o client/%.o daemon/front/%.o daemon/worker/%.o \
 	daemon/common/%.o): GC_CFLAGS += -flto=auto
 GC_LDFLAGS += -flto=auto
+# On x86, gcc would clear a launch's small structs with `rep stos`, which is slow to start.
+GC_CFLAGS += $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-mstringop-strategy=libcall)
 endif
 
 CUDA_INCLUDE := $(patsubst %/nvrtc.h,%,$(firstword $(wildcard \

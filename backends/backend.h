@@ -18,7 +18,7 @@
 
 #include "protocol/status.h"
 
-#define GCB_INTERFACE_VERSION 3
+#define GCB_INTERFACE_VERSION 4
 /* Slabs' sizes are multiples of it, and so are the addresses that the front chooses. */
 #define GCB_SLAB_GRANULE ((uint64_t)2 << 20)
 #define GCB_MAX_PARAMS 1024
@@ -253,6 +253,13 @@ struct gcb_launch {
     const struct gcb_extent *extents;
 };
 
+/* A count in host memory, and the value at which some work is done and the host can see its writes.
+ * The count wraps. It never goes back, and can be read for as long as the process lasts. */
+struct gcb_signal {
+    const _Atomic uint32_t *count; /* NULL for no signal. */
+    uint32_t value;
+};
+
 enum gcb_copy_flags {
     GCB_COPY_FROM_HOST = 1 << 0, /* The source is registered host memory. */
     GCB_COPY_TO_HOST = 1 << 1,
@@ -340,6 +347,8 @@ struct gcb_backend {
      * to one that is `read_only` is a fault. */
     int (*slab_import)(uint64_t address, uint64_t size, int fd, bool read_only,
                        struct gcb_slab **out_slab, struct gcp_error *error);
+    /* Zeroes a slab from slab_create or slab_import that no work uses, and waits until it is so. */
+    int (*slab_clear)(const struct gcb_slab *slab, struct gcp_error *error);
     /* Maps a slab that this back end's device `ordinal` has exported, for copies alone, outside the
      * reserved range. Fails if this device cannot reach that one. May be NULL. */
     int (*slab_borrow)(uint32_t ordinal, uint64_t size, int fd, struct gcb_slab **out_slab,
@@ -407,6 +416,9 @@ struct gcb_backend {
     int (*graph_update)(struct gcb_graph *graph, size_t node, const struct gcb_launch *launch,
                         struct gcp_error *error);
     int (*graph_launch)(struct gcb_lane *lane, struct gcb_graph *graph, struct gcp_error *error);
+    /* May be NULL. For the graph's latest launch and all before it in that lane, at no more cost.
+     */
+    struct gcb_signal (*graph_signal)(const struct gcb_graph *graph);
     /* Stores `value` in registered memory, atomically, once the lane's earlier work is done and
      * its writes can be seen by the host. */
     int (*fence)(struct gcb_lane *lane, uint64_t *word, uint64_t value, struct gcp_error *error);

@@ -125,6 +125,7 @@ static gc_status take_welcome(gc_client *client, const struct gci_call *call)
     client->id = welcome->client_id;
     client->device_count = welcome->device_count;
     errno = EMFILE; /* The one reason for a descriptor not to arrive. */
+    client->marks_wake = welcome->features & GCP_FEATURE_WAKES;
     if ((welcome->features & GCP_FEATURE_RING) &&
         (call->fd < 0 || !gcp_ring_open(&client->ring, call->fd)))
         return gcp_fail_errno(gci_error(), "cannot map the request ring");
@@ -138,7 +139,7 @@ static gc_status greet(gc_client *client, const gc_connect_options *options, uin
     if (transport && *transport && !by_socket && strcmp(transport, "ring") != 0)
         return gci_fail(GC_ERR_ARGUMENT, "GC_TRANSPORT is ring or socket, not \"%s\"", transport);
     by_socket |= options->flags & GC_CONNECT_SOCKET_ONLY;
-    uint32_t features = by_socket ? 0 : GCP_FEATURE_RING;
+    uint32_t features = by_socket ? 0 : GCP_FEATURE_RING | GCP_FEATURE_WAKES;
     uint32_t flags = options->flags & GC_CONNECT_PRIVATE_WORKER ? GCP_HELLO_PRIVATE_WORKER : 0;
 
     struct gci_call *call = gci_call_new(0);

@@ -37,6 +37,7 @@ struct gc_client {
     int socket;
     uint32_t queue_timeout_ms;
     _Atomic bool broken;
+    bool marks_wake;
     uint32_t device_count;
     struct gci_device *devices;
     pthread_mutex_t default_stream_lock;

@@ -1,7 +1,10 @@
-/* Waiting for a stream: on the fence page for as long as the daemon advises, and then asleep. */
+/* Waiting for a stream: on the fence page for a short time, and then on the socket. */
 #include "client/stream.h"
 
 #define LOOKS_PER_CLOCK 32
+
+/* Sleeping on the page is cheaper than on the socket, but would not show the daemon's death. */
+#define DOZE_NS 20000000
 
 /* The daemon never holds this many marks of a stream. */
 #define MAX_OPEN_TICKETS ((uint64_t)1 << 24)
@@ -11,16 +14,22 @@ static uint64_t latest_ticket(const gc_stream *stream)
     return atomic_load_explicit(&stream->ticket, memory_order_relaxed);
 }
 
-gc_status gci_mark(gc_stream *stream, uint64_t *out_ticket)
+static gc_status send_mark(gc_stream *stream, bool wakes, uint64_t *out_ticket)
 {
     uint64_t ticket = latest_ticket(stream) + 1;
-    gc_status status = gci_send(stream->object.client,
-                                GCP_MESSAGE(mark, stream->object.handle, (uint32_t)ticket), NULL);
+    gc_status status =
+        gci_send(stream->object.client,
+                 GCP_MESSAGE(mark, stream->object.handle, (uint32_t)ticket, wakes), NULL);
     if (!status) {
         atomic_store_explicit(&stream->ticket, ticket, memory_order_relaxed);
         *out_ticket = ticket;
     }
     return status;
+}
+
+gc_status gci_mark(gc_stream *stream, uint64_t *out_ticket)
+{
+    return send_mark(stream, false, out_ticket);
 }
 
 bool gci_has_reached(const gc_stream *stream, uint64_t ticket)
@@ -36,6 +45,17 @@ static bool spin(const struct gcp_slot *slot, uint32_t ticket, uint64_t end_ns)
         if (looks % LOOKS_PER_CLOCK == 0 && gcp_now_ns() >= end_ns)
             return false;
         gcp_relax();
+    }
+    return true;
+}
+
+static bool doze(const struct gcp_slot *slot, uint32_t ticket, uint64_t end_ns)
+{
+    for (uint32_t seen; !gcp_reached(seen = gcp_slot_ticket(slot), ticket);) {
+        uint64_t now_ns = gcp_now_ns();
+        if (now_ns >= end_ns)
+            return false;
+        gcp_futex_wait(&slot->fence, seen, end_ns - now_ns);
     }
     return true;
 }
@@ -283,17 +303,20 @@ gc_status gc_sync(gc_stream *stream)
     if (status)
         return status;
     const struct gcp_slot *slot = gci_slot(stream);
-    uint64_t spin_ns = slot && !client->replies.unsettled ? gci_spin_ns(client) : 0;
-    uint64_t ticket = 0;
+    uint64_t spin_ns = gci_spin_ns(client), ticket = 0;
+    bool by_page = slot && !client->replies.unsettled && (spin_ns || client->marks_wake);
     status = gci_flush(stream);
     uint64_t sent = stream->cost_sent;
-    if (!status && spin_ns)
-        status = gci_mark(stream, &ticket);
+    if (!status && by_page)
+        status = send_mark(stream, !spin_ns, &ticket);
+    /* The device will be idle until the request after this wait reaches it. */
+    client->ring.is_urgent = spin_ns > 0;
     if (gci_unlock(client, status))
         return status;
-    return spin_ns && spin(slot, (uint32_t)ticket, gcp_now_ns() + spin_ns)
-               ? finish_sync(stream, sent, GCI_NO_DEADLINE)
-               : ask_to_sync(stream, GCI_NO_DEADLINE, NULL);
+    if (by_page && (spin_ns ? spin(slot, (uint32_t)ticket, gcp_now_ns() + spin_ns)
+                            : doze(slot, (uint32_t)ticket, gcp_now_ns() + DOZE_NS)))
+        return finish_sync(stream, sent, GCI_NO_DEADLINE);
+    return ask_to_sync(stream, GCI_NO_DEADLINE, NULL);
 }
 
 gc_status gc_sync_timeout(gc_stream *stream, int32_t timeout_ms)

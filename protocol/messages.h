@@ -38,7 +38,8 @@ static inline uint32_t gcp_queue_cost(uint64_t frame_size)
 }
 
 enum gcp_feature {
-    GCP_FEATURE_RING = 1 << 0, /* The request ring, and fence pages. */
+    GCP_FEATURE_RING = 1 << 0,  /* The request ring, and fence pages. */
+    GCP_FEATURE_WAKES = 1 << 1, /* With the ring: a mark can wake those asleep on its ticket. */
 };
 
 enum gcp_hello_flag {
@@ -229,7 +230,7 @@ typedef struct {
 #define GCP_FIELDS_submit(F) F(u32, stream) F(list, commands)
 #define GCP_FIELDS_sync(F) F(u32, stream) F(bool, elapsed)
 #define GCP_FIELDS_read(F) F(u32, stream) F(list, views) F(layout, layout)
-#define GCP_FIELDS_mark(F) F(u32, stream) F(u32, ticket)
+#define GCP_FIELDS_mark(F) F(u32, stream) F(u32, ticket) F(bool, wakes)
 #define GCP_FIELDS_await(F) F(u32, stream) F(u32, ticket)
 #define GCP_FIELDS_credit(F) F(u32, stream)
 #define GCP_FIELDS_scope_define(F) F(u32, handle) F(u32, stream) F(list, commands)

@@ -2,12 +2,8 @@
 #include "protocol/ring.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "protocol/system.h"
 
@@ -66,16 +62,32 @@ bool gcp_ring_has_room(struct gcp_ring *ring, size_t size)
     return size <= room(ring);
 }
 
+/* For the lines that the reader polls. A hand-over is nearly all their travel between cores. */
+static inline void hint(const struct gcp_ring *ring, const char *start, size_t size,
+                        void (*give)(const volatile void *))
+{
+    const char *end = start + GCP_MIN(size, GCP_RING_POLLED_BYTES);
+    for (start -= (uintptr_t)start % GCP_LINE_BYTES; start < end; start += GCP_LINE_BYTES)
+        give(start);
+    give(&ring->header->written);
+}
+
 size_t gcp_ring_write(struct gcp_ring *ring, const void *data, size_t size)
 {
     if (!gcp_ring_has_room(ring, size))
         size = room(ring);
+    char *start = ring->data + (ring->position & (ring->size - 1));
     size_t first = before_wrap(ring, size);
-    memcpy(ring->data + (ring->position & (ring->size - 1)), data, first);
+    if (ring->is_urgent)
+        hint(ring, start, first, gcp_line_claim);
+    memcpy(start, data, first);
     if (first < size)
         memcpy(ring->data, (const char *)data + first, size - first);
     ring->position += (uint32_t)size;
     atomic_store_explicit(&ring->header->written, ring->position, memory_order_release);
+    if (ring->is_urgent)
+        hint(ring, start, first, gcp_line_offer);
+    ring->is_urgent = false;
     return size;
 }
 
@@ -88,9 +100,8 @@ bool gcp_ring_claim_doorbell(struct gcp_ring *ring)
 
 void gcp_ring_wait_for_room(struct gcp_ring *ring, int timeout_ms)
 {
-    struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
     atomic_store(&ring->header->writer_waits, 1);
-    syscall(SYS_futex, &ring->header->read, FUTEX_WAIT, ring->read_seen, &timeout, NULL, 0);
+    gcp_futex_wait(&ring->header->read, ring->read_seen, (uint64_t)timeout_ms * 1000000);
 }
 
 void gcp_ring_read(struct gcp_ring *ring, void *out, uint32_t size)
@@ -103,7 +114,7 @@ void gcp_ring_read(struct gcp_ring *ring, void *out, uint32_t size)
     atomic_store_explicit(&ring->header->read, ring->position, memory_order_release);
     /* A writer waits only on a full ring, and then this read or the next takes half of it. */
     if (size >= ring->size / 2 && atomic_exchange(&ring->header->writer_waits, 0))
-        syscall(SYS_futex, &ring->header->read, FUTEX_WAKE, 1, NULL, NULL, 0);
+        gcp_futex_wake(&ring->header->read);
 }
 
 bool gcp_ring_sleep(struct gcp_ring *ring)

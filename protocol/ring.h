@@ -11,6 +11,8 @@
 #include <sys/types.h>
 
 #define GCP_RING_HEADER_BYTES 4096 /* The data follows; its size is a power of two. */
+#define GCP_LINE_BYTES 64
+#define GCP_RING_POLLED_BYTES (3 * GCP_LINE_BYTES) /* Enough for a launch's order. */
 
 /* The groups are 128 bytes apart because processors fetch cache lines in pairs. */
 struct gcp_ring_header {
@@ -27,6 +29,7 @@ struct gcp_ring {
     uint32_t size;
     uint32_t position;
     uint32_t read_seen; /* The writer's copy of `read`. */
+    bool is_urgent;     /* The next write is to arrive sooner, though that makes it take longer. */
 };
 
 /* Makes and maps a ring whose reader is asleep. Returns its descriptor, or -1 and errno. */
@@ -55,6 +58,13 @@ static inline uint32_t gcp_ring_unread(const struct gcp_ring *ring)
     /* Fetched beside the counter, the data does not cost a second miss. */
     __builtin_prefetch(ring->data + (ring->position & (ring->size - 1)));
     return atomic_load_explicit(&ring->header->written, memory_order_acquire) - ring->position;
+}
+
+/* Goes with that, in a reader that expects an urgent write. */
+static inline void gcp_ring_look_ahead(const struct gcp_ring *ring)
+{
+    for (uint32_t ahead = GCP_LINE_BYTES; ahead < GCP_RING_POLLED_BYTES; ahead += GCP_LINE_BYTES)
+        __builtin_prefetch(ring->data + ((ring->position + ahead) & (ring->size - 1)));
 }
 
 /* `size` is what gcp_ring_unread() gave, and no more than the ring's size. */

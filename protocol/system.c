@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
@@ -113,4 +116,15 @@ ssize_t gcp_receive(int socket, void *data, size_t size, int *out_fd, int flags)
     if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len >= CMSG_LEN(sizeof *out_fd))
         memcpy(out_fd, CMSG_DATA(header), sizeof *out_fd);
     return got;
+}
+
+void gcp_futex_wait(const volatile void *word, uint32_t value, uint64_t timeout_ns)
+{
+    struct timespec timeout = gcp_timespec_of(timeout_ns);
+    syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0);
+}
+
+void gcp_futex_wake(const volatile void *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }

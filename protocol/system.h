@@ -38,6 +38,13 @@ ssize_t gcp_send(int socket, const void *data, size_t size, int fd, int flags);
 ssize_t gcp_receive(int socket, void *data, size_t size, int *out_fd, int flags);
 #define GCP_FD_LOST (-2)
 
+/* Sleeps while a 32-bit word of shared memory holds `value`, for at most `timeout_ns`. It may
+ * return sooner. */
+void gcp_futex_wait(const volatile void *word, uint32_t value, uint64_t timeout_ns);
+
+/* Wakes all who sleep on it, in any process. It does no harm if the word has been unmapped. */
+void gcp_futex_wake(const volatile void *word);
+
 static inline uint64_t gcp_clock_ns(clockid_t clock)
 {
     struct timespec now;
@@ -53,6 +60,26 @@ static inline uint64_t gcp_now_ns(void)
 static inline struct timespec gcp_timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}
+
+/* Two hints for a cache line that another core polls: that it is about to be written, and that it
+ * has been. A processor that lacks one takes it for no instruction. */
+static inline void gcp_line_claim(const volatile void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+}
+
+static inline void gcp_line_offer(const volatile void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("cldemote (%0)" : : "r"(address) : "memory");
+#else
+    (void)address;
+#endif
 }
 
 /* Goes in the body of a polling loop. */

@@ -187,6 +187,13 @@ static int slab_import(uint64_t address, uint64_t size, int fd, bool read_only,
     return map_slab(address, size, fd, read_only, out_slab, error);
 }
 
+static int slab_clear(const struct gcb_slab *slab, struct gcp_error *error)
+{
+    return madvise(slab->memory, slab->size, MADV_REMOVE)
+               ? gcp_fail_errno(error, "clearing memory on the CPU device")
+               : 0;
+}
+
 static void slab_destroy(struct gcb_slab *slab)
 {
     if (!slab)
@@ -246,6 +253,7 @@ const struct gcb_backend gcb_cpu_backend = {
     .attach_thread = attach_thread,
     .slab_create = slab_create,
     .slab_import = slab_import,
+    .slab_clear = slab_clear,
     .slab_destroy = slab_destroy,
     .copy_now = copy_now,
     .host_register = host_register,

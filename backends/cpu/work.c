@@ -9,6 +9,7 @@
 #include "backends/cpu/pool.h"
 
 #define PIECE_BYTES ((uint64_t)1 << 20)
+#define FAULT_AROUND_BYTES 65536
 #define BYTES_PER_NS 8
 #define ROW_NS 4
 #define DISCARD_BYTES ((uint64_t)64 << 20)
@@ -59,6 +60,13 @@ static void fill(char *to, uint64_t size, uint64_t pattern, uint32_t width)
     memcpy(to + done, &pattern, size - done);
 }
 
+/* A fault on a write maps one page, and one on a read maps its neighbours too. */
+static void map_pages(const char *start, uint64_t size)
+{
+    for (uint64_t at = 0; at < size; at += FAULT_AROUND_BYTES)
+        (void)*(const volatile char *)(start + at);
+}
+
 static bool run_pieces(const void *data, struct gcb_cpu_runner *runner, uint64_t first,
                        uint64_t count)
 {
@@ -67,6 +75,8 @@ static bool run_pieces(const void *data, struct gcb_cpu_runner *runner, uint64_t
     uint64_t size = rest < count * PIECE_BYTES ? rest : count * PIECE_BYTES;
 
     (void)runner;
+    if (transfer->to_host)
+        map_pages(transfer->to + offset, size);
     if (transfer->width)
         fill(transfer->to + offset, size, transfer->pattern, transfer->width);
     else

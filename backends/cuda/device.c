@@ -174,7 +174,8 @@ int gcb_cuda_open(const struct gcb_open_options *options, struct gcb_device_info
         describe_device(&gcb_cuda_device.info, error) || require_features(error) ||
         create_context(&gcb_cuda_device, error) ||
         gcb_cuda_memory_init(options->address_hint, error) ||
-        create_cells(&gcb_cuda_device, error) || gcb_cuda_transfer_init(error) ||
+        create_cells(&gcb_cuda_device, error) || gcb_cuda_counters_init(error) ||
+        gcb_cuda_kernels_load(error) || gcb_cuda_transfer_init(error) ||
         gcb_cuda_annex_warm_up(error) || warm_up(error))
         return error->code;
     *out = gcb_cuda_device.info;

@@ -75,6 +75,7 @@ int gcb_cuda_slab_create(uint64_t address, uint64_t size, struct gcb_slab **out_
                          struct gcp_error *error);
 int gcb_cuda_slab_import(uint64_t address, uint64_t size, int fd, bool read_only,
                          struct gcb_slab **out_slab, struct gcp_error *error);
+int gcb_cuda_slab_clear(const struct gcb_slab *slab, struct gcp_error *error);
 int gcb_cuda_slab_borrow(uint32_t ordinal, uint64_t size, int fd, struct gcb_slab **out_slab,
                          uint64_t *out_address, struct gcp_error *error);
 void gcb_cuda_slab_destroy(struct gcb_slab *slab);
@@ -134,22 +135,42 @@ int gcb_cuda_launch(struct gcb_lane *lane, const struct gcb_launch *launch,
 int gcb_cuda_resume(struct gcb_lane *lane, uint32_t cell, struct gcp_error *error);
 int gcb_cuda_fence(struct gcb_lane *lane, uint64_t *word, uint64_t value, struct gcp_error *error);
 int gcb_cuda_lane_check(struct gcb_lane *lane, struct gcp_error *error);
+
+/* graph.c */
+
 int gcb_cuda_graph_create(const struct gcb_launch *launches, size_t count, struct gcb_graph **out,
                           struct gcp_error *error);
 void gcb_cuda_graph_destroy(struct gcb_graph *graph);
 int gcb_cuda_graph_update(struct gcb_graph *graph, size_t node, const struct gcb_launch *launch,
                           struct gcp_error *error);
 int gcb_cuda_graph_launch(struct gcb_lane *lane, struct gcb_graph *graph, struct gcp_error *error);
+struct gcb_signal gcb_cuda_graph_signal(const struct gcb_graph *graph);
+
+/* counters.c, on the service thread */
+
+struct gcb_cuda_counter {
+    struct gcb_signal signal; /* Its value is that of the latest launch. */
+    CUdeviceptr tally;        /* The device's own copy of the count. */
+    struct gcb_cuda_counter *next;
+};
+
+int gcb_cuda_counters_init(struct gcp_error *error);
+/* NULL if all are taken. */
+struct gcb_cuda_counter *gcb_cuda_counter_take(void);
+/* Its launches must have ended. It may be NULL. */
+void gcb_cuda_counter_return(struct gcb_cuda_counter *counter);
+
+/* kernels.c */
+
+/* The kernel of backends/gpu/move.h, the one that raises a counter, and their code. */
+extern struct gcb_kernel gcb_cuda_move_kernel, gcb_cuda_signal_kernel;
+extern const char gcb_cuda_own_ptx[];
+
+int gcb_cuda_kernels_load(struct gcp_error *error);
 
 /* transfer.c */
 
-/* The kernel of backends/gpu/move.h, and its code. */
-extern struct gcb_kernel gcb_cuda_move_kernel;
-extern const char gcb_cuda_move_ptx[];
-
-/* Loads the kernel. */
 int gcb_cuda_transfer_init(struct gcp_error *error);
-
 int gcb_cuda_copy(struct gcb_lane *lane, uint64_t to, uint64_t from, uint64_t size, uint32_t flags,
                   struct gcp_error *error);
 int gcb_cuda_copy_strided(struct gcb_lane *lane, const struct gcb_strided *copy,

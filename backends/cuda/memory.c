@@ -72,16 +72,22 @@ static int map_slab(uint64_t address, uint64_t size, CUmemGenericAllocationHandl
     return status;
 }
 
+int gcb_cuda_slab_clear(const struct gcb_slab *slab, struct gcp_error *error)
+{
+    CUstream stream = gcb_cuda_device.service_stream;
+
+    if (GCB_CU(error, cuMemsetD32Async, slab->address, 0, slab->size / 4, stream))
+        return error->code;
+    return GCB_CU(error, cuStreamSynchronize, stream);
+}
+
 static int zero_and_export(const struct gcb_slab *slab, CUmemGenericAllocationHandle handle,
                            int *out_fd, struct gcp_error *error)
 {
-    CUstream stream = gcb_cuda_device.service_stream;
     int fd = -1;
 
-    if (GCB_CU(error, cuMemsetD32Async, slab->address, 0, slab->size / 4, stream) ||
-        GCB_CU(error, cuStreamSynchronize, stream) ||
-        GCB_CU(error, cuMemExportToShareableHandle, &fd, handle,
-               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0))
+    if (gcb_cuda_slab_clear(slab, error) || GCB_CU(error, cuMemExportToShareableHandle, &fd, handle,
+                                                   CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0))
         return error->code;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     *out_fd = fd;

@@ -4,105 +4,12 @@
 #include "backends/cuda/device.h"
 #include "backends/gpu/move.h"
 
-/* PTX, which any driver can load with no toolkit. The parameters are struct gcb_move. */
-const char gcb_cuda_move_ptx[] =
-    ".version 6.0\n"
-    ".target sm_60\n"
-    ".address_size 64\n"
-    ".visible .entry gc_move(.param .u64 to, .param .u64 from, .param .u64 pattern,\n"
-    "                        .param .u64 head, .param .u64 words, .param .u64 singles,\n"
-    "                        .param .u64 last_row, .param .u64 height,\n"
-    "                        .param .u64 to_row_pitch, .param .u64 to_slice_pitch,\n"
-    "                        .param .u64 from_row_pitch, .param .u64 from_slice_pitch)\n"
-    "{\n"
-    "    .reg .pred %copying, %done, %in_tail;\n"
-    "    .reg .u32 %block, %blocks, %thread, %threads, %shift;\n"
-    "    .reg .u64 %to, %from, %pattern, %head, %words, %singles;\n"
-    "    .reg .u64 %first, %stride, %i, %offset, %source, %target, %value;\n"
-    "    .reg .u64 %row, %row_stride, %last_row, %height, %y, %z, %pitch;\n"
-    "    ld.param.u64 %from, [from];\n"
-    "    ld.param.u64 %last_row, [last_row];\n"
-    "    ld.param.u64 %height, [height];\n"
-    "    ld.param.u64 %pattern, [pattern];\n"
-    "    ld.param.u64 %head, [head];\n"
-    "    ld.param.u64 %words, [words];\n"
-    "    ld.param.u64 %singles, [singles];\n"
-    "    setp.ne.u64 %copying, %from, 0;\n"
-    "    mov.u32 %block, %ctaid.x;\n"
-    "    mov.u32 %blocks, %nctaid.x;\n"
-    "    mov.u32 %thread, %tid.x;\n"
-    "    mov.u32 %threads, %ntid.x;\n"
-    "    cvt.u64.u32 %first, %thread;\n"
-    "    mad.wide.u32 %first, %block, %threads, %first;\n"
-    "    mul.wide.u32 %stride, %blocks, %threads;\n"
-    "    mov.u32 %block, %ctaid.y;\n"
-    "    mov.u32 %blocks, %nctaid.y;\n"
-    "    mov.u32 %thread, %tid.y;\n"
-    "    mov.u32 %threads, %ntid.y;\n"
-    "    cvt.u64.u32 %row, %thread;\n"
-    "    mad.wide.u32 %row, %block, %threads, %row;\n"
-    "    mul.wide.u32 %row_stride, %blocks, %threads;\n"
-    "    max.u64 %height, %height, 1;\n"
-    "next_row:\n"
-    "    setp.gt.u64 %done, %row, %last_row;\n"
-    "    @%done ret;\n"
-    "    div.u64 %z, %row, %height;\n"
-    "    rem.u64 %y, %row, %height;\n"
-    "    add.u64 %row, %row, %row_stride;\n"
-    "    ld.param.u64 %to, [to];\n"
-    "    ld.param.u64 %pitch, [to_row_pitch];\n"
-    "    mad.lo.u64 %to, %y, %pitch, %to;\n"
-    "    ld.param.u64 %pitch, [to_slice_pitch];\n"
-    "    mad.lo.u64 %to, %z, %pitch, %to;\n"
-    "    ld.param.u64 %from, [from];\n"
-    "    ld.param.u64 %pitch, [from_row_pitch];\n"
-    "    mad.lo.u64 %from, %y, %pitch, %from;\n"
-    "    ld.param.u64 %pitch, [from_slice_pitch];\n"
-    "    mad.lo.u64 %from, %z, %pitch, %from;\n"
-    "    mov.u64 %value, %pattern;\n"
-    "    mov.u64 %i, %first;\n"
-    "next_word:\n"
-    "    setp.ge.u64 %done, %i, %words;\n"
-    "    @%done bra words_done;\n"
-    "    mad.lo.u64 %offset, %i, 8, %head;\n"
-    "    add.u64 %source, %from, %offset;\n"
-    "    add.u64 %target, %to, %offset;\n"
-    "    @%copying ld.global.u64 %value, [%source];\n"
-    "    st.global.u64 [%target], %value;\n"
-    "    add.u64 %i, %i, %stride;\n"
-    "    bra next_word;\n"
-    "words_done:\n"
-    "    mov.u64 %i, %first;\n"
-    "next_single:\n"
-    "    setp.ge.u64 %done, %i, %singles;\n"
-    "    @%done bra next_row;\n"
-    "    setp.ge.u64 %in_tail, %i, %head;\n"
-    "    mov.u64 %offset, %i;\n"
-    "    @%in_tail mad.lo.u64 %offset, %words, 8, %i;\n"
-    "    add.u64 %source, %from, %offset;\n"
-    "    add.u64 %target, %to, %offset;\n"
-    "    cvt.u32.u64 %shift, %target;\n"
-    "    and.b32 %shift, %shift, 7;\n"
-    "    shl.b32 %shift, %shift, 3;\n"
-    "    shr.u64 %value, %pattern, %shift;\n"
-    "    @%copying ld.global.u8 %value, [%source];\n"
-    "    st.global.u8 [%target], %value;\n"
-    "    add.u64 %i, %i, %stride;\n"
-    "    bra next_single;\n"
-    "}\n";
-
-struct gcb_kernel gcb_cuda_move_kernel = {.param_bytes = sizeof(struct gcb_move)};
 static int max_pitch;
 
 int gcb_cuda_transfer_init(struct gcp_error *error)
 {
-    CUmodule module;
-
-    if (GCB_CU(error, cuDeviceGetAttribute, &max_pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH,
-               gcb_cuda_device.handle) ||
-        GCB_CU(error, cuModuleLoadDataEx, &module, gcb_cuda_move_ptx, 0, NULL, NULL))
-        return error->code;
-    return GCB_CU(error, cuModuleGetFunction, &gcb_cuda_move_kernel.function, module, "gc_move");
+    return GCB_CU(error, cuDeviceGetAttribute, &max_pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH,
+                  gcb_cuda_device.handle);
 }
 
 static int move_by_kernel(struct gcb_lane *lane, struct gcb_move move, struct gcp_error *error)

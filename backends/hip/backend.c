@@ -29,6 +29,7 @@ const struct gcb_backend gcb_hip_backend = {
     .attach_thread = gcb_hip_attach_thread,
     .slab_create = gcb_hip_slab_create,
     .slab_import = gcb_hip_slab_import,
+    .slab_clear = gcb_hip_slab_clear,
     .slab_borrow = gcb_hip_slab_borrow,
     .slab_allocate = gcb_hip_slab_allocate,
     .slab_read = gcb_hip_slab_read,

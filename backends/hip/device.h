@@ -55,7 +55,7 @@ int gcb_hip_gemm(struct gcb_lane *lane, const struct gcb_gemm *gemm, struct gcp_
 
 /* memory.c */
 
-int gcb_hip_slab_zero(const struct gcb_slab *slab, struct gcp_error *error);
+int gcb_hip_slab_clear(const struct gcb_slab *slab, struct gcp_error *error);
 int gcb_hip_slab_allocate(uint64_t size, struct gcb_slab **out_slab, uint64_t *out_address,
                           struct gcp_error *error);
 int gcb_hip_slab_read(struct gcb_slab *slab, void *to, struct gcp_error *error);

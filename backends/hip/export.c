@@ -94,7 +94,7 @@ int gcb_hip_slab_create(uint64_t address, uint64_t size, struct gcb_slab **out_s
 
     if (GCB_HIP(error, hipMemCreate, &handle, size, (const void *)&wanted, 0))
         return error->code;
-    if (map(address, size, handle, false, &slab, error) || gcb_hip_slab_zero(slab, error) ||
+    if (map(address, size, handle, false, &slab, error) || gcb_hip_slab_clear(slab, error) ||
         GCB_HIP(error, hipMemExportToShareableHandle, &fd, handle, wanted.handle_type, 0)) {
         status = error->code;
         gcb_hip_slab_destroy(slab);

@@ -3,7 +3,7 @@
 
 #include "backends/hip/device.h"
 
-int gcb_hip_slab_zero(const struct gcb_slab *slab, struct gcp_error *error)
+int gcb_hip_slab_clear(const struct gcb_slab *slab, struct gcp_error *error)
 {
     if (GCB_HIP(error, hipMemsetD32Async, slab->address, 0, slab->size / 4,
                 gcb_hip_device.service.stream))
@@ -23,7 +23,7 @@ int gcb_hip_slab_allocate(uint64_t size, struct gcb_slab **out_slab, uint64_t *o
         free(slab);
         return error->code;
     }
-    if (gcb_hip_slab_zero(slab, error)) {
+    if (gcb_hip_slab_clear(slab, error)) {
         gcb_hip_slab_destroy(slab);
         return error->code;
     }

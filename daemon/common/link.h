@@ -35,7 +35,8 @@ enum gcd_call_type {
     GCD_CALL_SLAB_SAVE,     /* token, size -> descriptor with its bytes */
     GCD_CALL_SLAB_BORROW,   /* the lender's ordinal, size, descriptor -> token, address */
     GCD_CALL_COPY,          /* To address, from token, size. */
-    GCD_CALL_SLAB_DESTROY,  /* token */
+    GCD_CALL_SLAB_CLEAR,    /* token */
+    GCD_CALL_SLAB_DESTROY,  /* token, descriptor to close or none */
     GCD_CALL_PIN,           /* descriptor, size -> address on the device, token: in the worker */
     GCD_CALL_UNPIN,         /* address in the worker, size */
     GCD_CALL_MODULE_LOAD,   /* descriptor, size -> token */
@@ -163,7 +164,10 @@ struct gcd_order {
             uint32_t flags;
             uint32_t width;
         } move;
-        uint64_t fence;
+        struct {
+            uint64_t value;
+            bool is_polled; /* By the client, which does not need the front to hear of it. */
+        } fence;
     };
     char params[];
 };
@@ -175,7 +179,8 @@ enum gcd_report_type {
 };
 
 struct gcd_report {
-    uint16_t type;
+    uint8_t type;
+    uint8_t has_status; /* In the slot of a fence. This spares the front a read of it. */
     uint16_t lane;
     uint32_t number;
     uint64_t busy_ns;

@@ -160,6 +160,8 @@ static int perform(const struct gcd_call *call, int fd, struct gcd_answer *answe
     case GCD_CALL_VARIABLE:
         return gcd_backend->module_variable(object, call->text, &answer->address, &answer->size,
                                             error);
+    case GCD_CALL_SLAB_CLEAR:
+        return gcd_backend->slab_clear(object, error);
     case GCD_CALL_SLAB_DESTROY:
         gcd_backend->slab_destroy(object);
         return 0;

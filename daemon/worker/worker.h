@@ -23,18 +23,20 @@ extern atomic_bool gcd_submit_told, gcd_service_told;
 /* service.c: the thread that answers calls, which may block. */
 void *gcd_service_run(void *unused);
 
-/* worker.c. `error` is NULL for a fence. */
-void gcd_report_send(struct gcd_report report, const struct gcp_error *error);
+/* The rest is on the submit thread. */
 
-/* submit.c, on the submit thread. */
+/* worker.c. `error` is NULL for a fence. The front gets the reports when they are sent. */
+void gcd_report_add(struct gcd_report report, const struct gcp_error *error);
+void gcd_reports_send(void);
+
+/* Whether the thread polls while the device works. */
+bool gcd_worker_polls(void);
+
+/* Tells the front that the device is unusable, and ends the process. */
+_Noreturn void gcd_worker_lose(const struct gcp_error *error);
+
+/* submit.c */
 struct gcb_launch gcd_launch_of(const struct gcd_order *order);
 void gcd_submit_order(const struct gcd_order *order);
-bool gcd_submit_is_busy(void);
-
-/* Reports the fences that have been written. Returns whether there were any. */
-bool gcd_submit_collect(void);
-
-/* Ends the process, after a report, if some fence will never come. */
-void gcd_submit_check(void);
 
 #endif

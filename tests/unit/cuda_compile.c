@@ -168,7 +168,7 @@ static void ptx_becomes_a_cubin(void **state)
 {
     (void)state;
     skip_unless(gcb_cuda_toolkit_with_jitlink(), "nvJitLink is not installed");
-    COMPILE(0, GCB_FORMAT_PTX, .code = gcb_cuda_move_ptx);
+    COMPILE(0, GCB_FORMAT_PTX, .code = gcb_cuda_own_ptx);
     assert_memory_equal(image.code, "\177ELF", 4);
     assert_false(output.has_variables);
     COMPILE(

@@ -94,12 +94,12 @@ def abandoned_compiles_make_way():
 
 
 def live_processes():
-    """The parent and the group of each."""
+    """The id, the parent and the group of each."""
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             state, parent, group, *_ = path.read_text(errors="replace").rsplit(")", 1)[1].split()
             if state != "Z":
-                yield int(parent), int(group)
+                yield int(path.parent.name), int(parent), int(group)
 
 
 def assert_compile_ends_with(victim):
@@ -108,10 +108,15 @@ def assert_compile_ends_with(victim):
         start_all(c, slow_loads(1, 2500))
         (device,) = c.inspect("devices")["devices"]
         workers = set(device["worker_pids"])
-        (compiler,) = eventually(lambda: {g for p, g in live_processes() if p == d.pid} - workers)
+
+        def leading_children():
+            """A child that has only just been forked is still in the front's group."""
+            return {own for own, p, group in live_processes() if p == d.pid and group == own}
+
+        (compiler,) = eventually(lambda: leading_children() - workers)
 
         def group_size():
-            return sum(group == compiler for _, group in live_processes())
+            return sum(group == compiler for _, _, group in live_processes())
 
         eventually(lambda: group_size() >= (2 if device["backend"] == "cpu" else 1))
         if victim == "front":

@@ -14,6 +14,7 @@ struct gcd_child {
     uv_process_t process; /* First, so that closing it frees the child. */
     int channel;
     uv_poll_t *watch;
+    int watched_events;
     uv_timer_t *grace;
     struct gcd_job *unsent, *sent;
     gcd_child_exited *exited;
@@ -74,7 +75,11 @@ static void send_calls(struct gcd_child *child)
         DL_DELETE(child->unsent, job);
         DL_APPEND(child->sent, job);
     }
-    uv_poll_start(child->watch, UV_READABLE | (child->unsent ? UV_WRITABLE : 0), on_channel);
+    /* Starting it again would cost two system calls. */
+    int events = UV_READABLE | (child->unsent ? UV_WRITABLE : 0);
+    if (events != child->watched_events)
+        uv_poll_start(child->watch, events, on_channel);
+    child->watched_events = events;
 }
 
 static void on_channel(uv_poll_t *watch, int status, int events)
@@ -84,6 +89,7 @@ static void on_channel(uv_poll_t *watch, int status, int events)
         gcd_child_dismiss(child);
     else if (events & UV_WRITABLE)
         send_calls(child);
+    gcd_loop_glance();
 }
 
 void gcd_child_call(struct gcd_child *child, struct gcd_job *job)

@@ -8,15 +8,25 @@
 
 /* Sockets wait this long for a turn. Each turn blinds the rings for one system call. */
 #define SLICE_NS 20000
+#define GLANCE_NS 3000
+
+/* Lanes stand empty until their reports are read, so those do not wait for a whole crowd. */
+#define CLIENTS_IN_A_ROW 32
 
 struct gcd_object gcd_turn;
 uint32_t gcd_busy_lanes;
 
 static uv_idle_t polling, deferring;
 static struct gcd_object deferred;
-static struct gcd_source *hot;
-static struct gcd_source *cursor; /* The next to be looked at, since a drain can stop any. */
-static uint32_t hot_clients, hot_workers;
+
+/* The rings that are being polled. */
+static struct hot {
+    struct gcd_source *list;
+    struct gcd_source *cursor; /* The next to be looked at, since a drain can stop any. */
+    uint32_t count;
+} clients, workers;
+
+static uint64_t looked_ns;
 static uint64_t busy_ns; /* When work was last seen in flight. */
 
 uv_poll_t *gcd_watch_create(int fd, void *data)
@@ -53,10 +63,10 @@ void gcd_handle_close(uv_handle_t *handle)
  * Several workers may poll only while that leaves each another, for a CPU device's kernels. */
 static void advise(struct gcd_source *source)
 {
-    uint32_t workers = GCP_MAX(hot_workers, 1);
+    uint32_t busy = GCP_MAX(workers.count, 1);
     bool room = source->is_client
-                    ? hot_clients <= 1 || hot_clients + workers + 1 <= gcd_options.cores
-                    : workers == 1 || 2 * workers + 2 <= gcd_options.cores;
+                    ? clients.count <= 1 || clients.count + busy + 1 <= gcd_options.cores
+                    : busy == 1 || 2 * busy + 2 <= gcd_options.cores;
     uint32_t spin_us = room ? gcd_options.poll_us * GCD_BUSY_POLL_FACTOR : 0;
     if (source->spin_us != spin_us)
         source->ring.header->spin_us = source->spin_us = spin_us;
@@ -66,22 +76,31 @@ static void advise(struct gcd_source *source)
 static void advise_workers(void)
 {
     struct gcd_source *source;
-    DL_FOREACH(hot, source)
-        if (!source->is_client)
-            advise(source);
+    DL_FOREACH(workers.list, source)
+        advise(source);
+}
+
+static struct hot *hot_of(const struct gcd_source *source)
+{
+    return source->is_client ? &clients : &workers;
+}
+
+bool gcd_loop_is_polling(void)
+{
+    return clients.list || workers.list;
 }
 
 void gcd_source_stop(struct gcd_source *source)
 {
+    struct hot *hot = hot_of(source);
     if (!source->hot)
         return;
-    if (cursor == source)
-        cursor = source->next;
-    DL_DELETE(hot, source);
+    if (hot->cursor == source)
+        hot->cursor = source->next;
+    DL_DELETE(hot->list, source);
     source->hot = false;
-    hot_clients -= source->is_client;
-    hot_workers -= !source->is_client;
-    if (!hot)
+    hot->count--;
+    if (!gcd_loop_is_polling())
         uv_idle_stop(&polling);
 }
 
@@ -93,25 +112,54 @@ static bool has_cooled(const struct gcd_source *source, uint64_t now_ns)
            now_ns >= GCP_MAX(source->active_ns, busy_ns) + poll_ns;
 }
 
+/* Goes on from the cursor, or else from the start. */
+static void look_at(struct hot *hot, uint32_t most, uint64_t now_ns)
+{
+    hot->cursor = hot->cursor ? hot->cursor : hot->list;
+    for (struct gcd_source *source; most-- && (source = hot->cursor);) {
+        hot->cursor = source->next;
+        if (source->is_client && source->spin_us)
+            gcp_ring_look_ahead(&source->ring);
+        if (gcp_ring_unread(&source->ring)) {
+            source->active_ns = now_ns;
+            advise(source);
+            source->drain(source->owner);
+            gcd_tasks_run();
+        } else if (has_cooled(source, now_ns) && gcp_ring_sleep(&source->ring)) {
+            gcd_source_stop(source);
+        }
+    }
+}
+
+static void look(uint64_t now_ns)
+{
+    looked_ns = now_ns;
+    busy_ns = gcd_busy_lanes ? now_ns : busy_ns;
+    do {
+        look_at(&clients, CLIENTS_IN_A_ROW, now_ns);
+        look_at(&workers, UINT32_MAX, now_ns);
+    } while (clients.cursor);
+}
+
 static void poll_rings(uv_idle_t *handle)
 {
     (void)handle;
     uint64_t start_ns = gcp_now_ns();
-    for (uint64_t now_ns = start_ns; hot && now_ns - start_ns < SLICE_NS; now_ns = gcp_now_ns()) {
-        busy_ns = gcd_busy_lanes ? now_ns : busy_ns;
-        for (struct gcd_source *source = hot; source; source = cursor) {
-            cursor = source->next;
-            if (gcp_ring_unread(&source->ring)) {
-                source->active_ns = now_ns;
-                advise(source);
-                source->drain(source->owner);
-                gcd_tasks_run();
-            } else if (has_cooled(source, now_ns) && gcp_ring_sleep(&source->ring)) {
-                gcd_source_stop(source);
-            }
-        }
+    for (uint64_t now_ns = start_ns; gcd_loop_is_polling() && now_ns - start_ns < SLICE_NS;
+         now_ns = gcp_now_ns()) {
+        look(now_ns);
         gcp_relax();
     }
+}
+
+void gcd_loop_glance(void)
+{
+    /* With more, their clients sleep, and would not notice. */
+    if (!gcd_loop_is_polling() || !gcd_options.poll_us || clients.count > gcd_options.cores)
+        return;
+    uint64_t now_ns = gcp_now_ns();
+    if (now_ns - looked_ns >= GLANCE_NS)
+        look(now_ns);
 }
 
 void gcd_source_heat(struct gcd_source *source)
@@ -121,18 +169,12 @@ void gcd_source_heat(struct gcd_source *source)
     gcp_ring_wake(&source->ring);
     source->active_ns = gcp_now_ns();
     source->hot = true;
-    hot_clients += source->is_client;
-    hot_workers += !source->is_client;
+    hot_of(source)->count++;
     advise(source);
-    DL_APPEND(hot, source);
-    if (!source->is_client && hot_workers > 1)
+    DL_APPEND(hot_of(source)->list, source);
+    if (!source->is_client && workers.count > 1)
         advise_workers();
     uv_idle_start(&polling, poll_rings);
-}
-
-bool gcd_loop_is_polling(void)
-{
-    return hot != NULL;
 }
 
 static void release_deferred(uv_idle_t *handle)
@@ -151,10 +193,11 @@ static void turn(uv_prepare_t *handle)
 {
     (void)handle;
     gcd_tasks_run();
+    gcd_loop_glance();
     do {
         gcd_notify(&gcd_turn);
         gcd_tasks_run();
-    } while (!hot && gcd_turn.waiters);
+    } while (!gcd_loop_is_polling() && gcd_turn.waiters);
 }
 
 void gcd_loop_run(void)

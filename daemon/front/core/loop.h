@@ -39,6 +39,10 @@ void gcd_source_heat(struct gcd_source *source);
 /* Neither polls it nor asks for a doorbell, until it is heated again. */
 void gcd_source_stop(struct gcd_source *source);
 
+/* Serves the rings, if they have been left for some microseconds. One turn can make many slow
+ * system calls, so the callbacks that do so call this between them. Any request or task may run. */
+void gcd_loop_glance(void);
+
 /* On all devices. Rings are polled for longer while there are any. */
 extern uint32_t gcd_busy_lanes;
 

@@ -6,10 +6,32 @@
 #include "daemon/front/queue/stream.h"
 #include "daemon/front/serve/client.h"
 
+/* Those that are unused. `heir` may keep some as spares, unless it is NULL. */
+static bool shed_slabs(struct gcd_tenant *tenant, struct gcd_worker *heir)
+{
+    bool any = false;
+    struct gcd_slab *slab, *next;
+    DL_FOREACH_SAFE(tenant->slabs, slab, next) {
+        if (!gcd_heap_is_unused(slab->lowest))
+            continue;
+        gcd_heap_remove(&tenant->heap, slab->lowest);
+        tenant->usage.bytes_reserved -= slab->range->size;
+        tenant->user->slab_bytes -= slab->range->size;
+        tenant->user->descriptors--;
+        DL_DELETE(tenant->slabs, slab);
+        if (heir)
+            gcd_slab_return(heir, slab);
+        else
+            gcd_slab_drop(slab);
+        any = true;
+    }
+    return any;
+}
+
 static void fini(void *object)
 {
     struct gcd_tenant *tenant = object;
-    gcd_tenant_trim(tenant);
+    shed_slabs(tenant, tenant->worker);
     if (tenant->page && tenant->page->address && !tenant->page_watched && tenant->worker)
         gcd_page_return(tenant->worker, tenant->page);
     GCD_CLEAR(tenant->page);
@@ -77,20 +99,7 @@ void gcd_tenant_adopt(struct gcd_tenant *tenant, struct gcd_slab *slab)
 
 bool gcd_tenant_trim(struct gcd_tenant *tenant)
 {
-    bool any = false;
-    struct gcd_slab *slab, *next;
-    DL_FOREACH_SAFE(tenant->slabs, slab, next) {
-        if (!gcd_heap_is_unused(slab->lowest))
-            continue;
-        gcd_heap_remove(&tenant->heap, slab->lowest);
-        tenant->usage.bytes_reserved -= slab->range->size;
-        tenant->user->slab_bytes -= slab->range->size;
-        tenant->user->descriptors--;
-        DL_DELETE(tenant->slabs, slab);
-        gcd_slab_drop(slab);
-        any = true;
-    }
-    return any;
+    return shed_slabs(tenant, NULL);
 }
 
 struct gcd_usage gcd_device_usage(const struct gcd_device *device)

@@ -13,13 +13,18 @@ void gcd_reserves_init(struct gcd_worker *worker)
     gcd_reserves_refill(worker);
 }
 
+static bool keeps_spares(const struct gcd_worker *worker)
+{
+    return worker->kind != GCD_WORKER_PRIVATE && worker->opened && worker->child;
+}
+
 void gcd_reserves_refill(struct gcd_worker *worker)
 {
     struct gcd_reserves *reserves = &worker->reserves;
     struct gcd_slab *slab;
     struct gcd_pin *page;
     int count;
-    if (worker->kind == GCD_WORKER_PRIVATE || !worker->opened)
+    if (!keeps_spares(worker))
         return;
     DL_COUNT(reserves->spare_pages, page, count);
     for (; count < SPARE_COUNT; count++) {
@@ -113,6 +118,18 @@ struct gcd_slab *gcd_slab_take(struct gcd_worker *worker, uint64_t size)
         return gcd_slab_new(worker, size);
     DL_DELETE(worker->reserves.spare_slabs, slab);
     return slab;
+}
+
+void gcd_slab_return(struct gcd_worker *worker, struct gcd_slab *slab)
+{
+    struct gcd_slab *spare;
+    int count;
+    DL_COUNT(worker->reserves.spare_slabs, spare, count);
+    if (count < SPARE_COUNT && slab->range->size == GCB_SLAB_GRANULE && keeps_spares(worker) &&
+        !worker->device->unmapped.waiters && gcd_slab_renew(slab, worker))
+        DL_APPEND(worker->reserves.spare_slabs, slab);
+    else
+        gcd_slab_drop(slab);
 }
 
 struct gcd_pin *gcd_page_take(struct gcd_worker *worker)

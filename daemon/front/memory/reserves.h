@@ -36,6 +36,10 @@ uint64_t gcd_reserves_unused_bytes(const struct gcd_device *device);
 /* As gcd_slab_new(), but takes a spare if one fits. */
 struct gcd_slab *gcd_slab_take(struct gcd_worker *worker, uint64_t size);
 
+/* As gcd_slab_drop(), for a slab of a client that has left. It may become a spare, because making
+ * and freeing slabs holds up other clients' launches in the driver. */
+void gcd_slab_return(struct gcd_worker *worker, struct gcd_slab *slab);
+
 /* A fence page, which may not be done yet. */
 struct gcd_pin *gcd_page_take(struct gcd_worker *worker);
 void gcd_page_return(struct gcd_worker *worker, struct gcd_pin *page);

@@ -6,6 +6,8 @@
 
 #include "daemon/front/memory/loan.h"
 
+#define MAX_DESCRIPTORS_LEAVING 16
+
 static uint64_t host_bytes; /* Of all slabs. */
 
 static void close_descriptor(struct gcd_slab *slab)
@@ -13,6 +15,11 @@ static void close_descriptor(struct gcd_slab *slab)
     gcp_close(&slab->fd);
     host_bytes -= slab->host_bytes;
     slab->host_bytes = 0;
+}
+
+static bool is_mapped_in(const struct gcd_slab *slab, const struct gcd_worker *worker)
+{
+    return slab->worker == worker && slab->token;
 }
 
 static void count_out(struct gcd_device *device)
@@ -37,16 +44,24 @@ void gcd_slab_drop(struct gcd_slab *slab)
     gcd_unref(slab);
 }
 
-void gcd_slab_unmap(struct gcd_device *device, struct gcd_worker *worker, uint64_t token,
-                    uint64_t size)
+/* Takes `fd`, which may be -1. */
+static void unmap(struct gcd_device *device, struct gcd_worker *worker, uint64_t token,
+                  uint64_t size, int fd)
 {
     struct gcd_job *job = gcd_job_new(GCD_CALL_SLAB_DESTROY, on_unmapped, device);
     job->call.token = token;
+    job->fd = fd;
     device->slabs_leaving++;
     if (gcd_device_exports(device))
         gcd_worker_call(worker, job);
     else
         gcd_lanes_call_later(worker, job, size);
+}
+
+void gcd_slab_unmap(struct gcd_device *device, struct gcd_worker *worker, uint64_t token,
+                    uint64_t size)
+{
+    unmap(device, worker, token, size, -1);
 }
 
 void gcd_slab_withdraw(struct gcd_slab *slab)
@@ -96,6 +111,13 @@ static void fini(void *object)
     struct gcd_slab *slab = object;
     while (slab->loans)
         gcd_loan_end(slab->loans);
+    /* Closing a GPU's descriptor can take half a millisecond, so the worker does that. */
+    if (slab->token && gcd_device_exports(slab->device) &&
+        slab->device->slabs_leaving < MAX_DESCRIPTORS_LEAVING) {
+        unmap(slab->device, slab->worker, slab->token, slab->range->size, slab->fd);
+        slab->token = 0;
+        slab->fd = -1;
+    }
     close_descriptor(slab);
     /* A worker takes calls in order, so the addresses can be given out again at once. */
     gcd_slab_withdraw(slab);
@@ -170,6 +192,24 @@ struct gcd_slab *gcd_slab_adopt(struct gcd_device *device, uint64_t size, int *f
     return slab;
 }
 
+static void on_cleared(void *owner, const struct gcd_answer *answer, int *fd)
+{
+    (void)fd;
+    gcd_settle(owner, &answer->error);
+}
+
+bool gcd_slab_renew(struct gcd_slab *slab, struct gcd_worker *worker)
+{
+    if (!gcd_device_exports(slab->device) || !slab->object.done || slab->object.failure ||
+        !is_mapped_in(slab, worker) || slab->loans)
+        return false;
+    struct gcd_job *job = gcd_job_new(GCD_CALL_SLAB_CLEAR, on_cleared, slab);
+    job->call.token = slab->token;
+    slab->object.done = false;
+    gcd_worker_call(worker, job);
+    return true;
+}
+
 int gcd_slab_bring(struct gcd_slab *slab, struct gcd_worker *worker, void **out_obstacle,
                    struct gcp_error *error)
 {
@@ -189,11 +229,6 @@ int gcd_slab_bring(struct gcd_slab *slab, struct gcd_worker *worker, void **out_
 }
 
 /* ---- Saving ---- */
-
-static bool is_mapped_in(const struct gcd_slab *slab, const struct gcd_worker *worker)
-{
-    return slab->worker == worker && slab->token;
-}
 
 bool gcd_slab_ends_with(const struct gcd_slab *slab, const struct gcd_worker *worker)
 {

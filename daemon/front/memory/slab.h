@@ -1,5 +1,5 @@
 /*
- * Zeroed device memory. It has one owner in its life, so nobody sees another's old bytes.
+ * Device memory. It is zeroed for each new owner, so nobody sees another's old bytes.
  *
  * Where the device exports memory, the front holds a slab's descriptor and its address, so it
  * outlives the worker that made it. Elsewhere each worker makes it anew, at another address, and it
@@ -35,6 +35,10 @@ struct gcd_slab *gcd_slab_adopt(struct gcd_device *device, uint64_t size, int *f
 
 /* Drops its owner's reference. One that a worker is at work on takes room until that is over. */
 void gcd_slab_drop(struct gcd_slab *slab);
+
+/* Makes a tenant's slab that is mapped in `worker` as good as new, if it can: it is then not done
+ * until it has been zeroed, and must get no owner if that fails. */
+bool gcd_slab_renew(struct gcd_slab *slab, struct gcd_worker *worker);
 
 /* Has `worker`, and no other, map a slab that has been made. */
 int gcd_slab_bring(struct gcd_slab *slab, struct gcd_worker *worker, void **out_obstacle,

@@ -26,11 +26,13 @@ struct gcd_order *gcd_flight_order(struct gcd_stream *stream, enum gcd_order_typ
     return order;
 }
 
-static void send_fence(struct gcd_stream *stream, bool timed)
+/* `op` is the mark or record that asks for it, or NULL. */
+static void send_fence(struct gcd_stream *stream, const struct gcd_op *op)
 {
     struct gcd_order *order = gcd_flight_order(stream, GCD_ORDER_FENCE, 0);
-    order->fence = gcp_fence_value(++stream->fences_sent, stream->ticket_sent);
-    order->timed = timed;
+    order->fence.value = gcp_fence_value(++stream->fences_sent, stream->ticket_sent);
+    order->fence.is_polled = op && op->type == GCD_OP_MARK && !op->wakes && !stream->queue;
+    order->timed = op && op->record && op->record->timed;
     stream->unfenced = 0;
     gcd_task_cancel(&stream->linger);
 }
@@ -38,7 +40,7 @@ static void send_fence(struct gcd_stream *stream, bool timed)
 bool gcd_flight_drain(struct gcd_stream *stream)
 {
     if (stream->unfenced)
-        send_fence(stream, false);
+        send_fence(stream, NULL);
     return !stream->flight;
 }
 
@@ -54,7 +56,7 @@ bool gcd_flight_admit(struct gcd_stream *stream)
     }
     /* Not when the op was added: the rest of its graph had to come under the same fence. */
     if (stream->unfenced >= GCD_WINDOW / 2)
-        send_fence(stream, false);
+        send_fence(stream, NULL);
     return true;
 }
 
@@ -74,7 +76,7 @@ void gcd_flight_add(struct gcd_stream *stream, struct gcd_op *op, uint8_t weight
 void gcd_flight_add_fence(struct gcd_stream *stream, struct gcd_op *op)
 {
     gcd_flight_add(stream, op, 1);
-    send_fence(stream, op->record && op->record->timed);
+    send_fence(stream, op);
 }
 
 void gcd_flight_linger(void *owner)
@@ -129,7 +131,8 @@ bool gcd_flight_land(struct gcd_stream *stream, const struct gcd_report *report)
 {
     if (stream->fences_landed == stream->fences_sent || report->number != stream->fences_landed + 1)
         return false;
-    gcd_violation_take(stream);
+    if (report->has_status)
+        gcd_violation_take(stream);
     stream->recalls = 0;
     stream->elapsed_ns += report->busy_ns;
     if (gcd_tracers)
@@ -199,13 +202,15 @@ void gcd_flight_abandon(struct gcd_stream *stream, uint64_t taken, struct gcd_fa
         return;
     stream->unfenced = 0;
     stream->fences_landed = ++stream->fences_sent;
-    if (!stream->error && !stream->slot->status && !may_have_run(stream, taken) &&
-        stream->recalls++ < MAX_RECALLS) {
+    bool repeats = !stream->error && !stream->slot->status && !may_have_run(stream, taken) &&
+                   stream->recalls++ < MAX_RECALLS;
+    if (repeats) {
         recall(stream, failure);
     } else {
         gcd_stream_cancel(stream, failure);
         stream->failed_from = stream->flight->sequence;
-        land_to(stream, stream->fences_landed, 0);
     }
     stream->slot->fence = gcp_fence_value(stream->fences_landed, stream->ticket_sent);
+    if (!repeats)
+        land_to(stream, stream->fences_landed, 0);
 }

@@ -9,6 +9,7 @@
 #include "daemon/front/queue/graph.h"
 #include "daemon/front/queue/trace.h"
 
+#define FEW_LANES 16
 #define NODES_PER_WEIGHT 32 /* A long graph takes more of the driver's queue than a launch. */
 
 static uint64_t blocks_in(const gcp_dim grid)
@@ -65,13 +66,22 @@ static void add_launch(struct gcd_stream *stream, uint32_t weight)
     gcd_flight_add(stream, gcd_stream_pop(stream), (uint8_t)weight);
 }
 
+/* A worker with nothing else to do can start while the books are made up. */
+static void hurry(const struct gcd_stream *stream)
+{
+    struct gcd_worker *worker = stream->tenant->worker;
+    if (stream->unfenced || worker->lanes.busy_count > FEW_LANES)
+        return;
+    worker->orders.is_urgent = true;
+    gcd_orders_flush(worker);
+}
+
 /* The first op's graph is up to date. */
 static void send_graph(struct gcd_stream *stream, uint32_t first_weight, uint32_t later_weight)
 {
     const struct gcd_graph *graph = stream->queue->graph;
     gcd_flight_order(stream, GCD_ORDER_GRAPH_LAUNCH, 0)->graph = graph->token;
-    /* The device can start while the books are made up for each node. */
-    gcd_orders_flush(stream->tenant->worker);
+    hurry(stream);
     stream->graph_launches++;
     stream->tenant->device->graph_launches++;
     for (uint32_t node = 0; node < graph->node_count; node++)
@@ -107,6 +117,7 @@ static void send_single(struct gcd_stream *stream, const gcp_dim grid, uint32_t 
     gcd_command_describe(command, order);
     memcpy(order->launch.grid, grid, sizeof order->launch.grid);
     stream->queue->number = order->tag;
+    hurry(stream);
     add_launch(stream, weight);
 }
 

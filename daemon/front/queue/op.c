@@ -1,4 +1,5 @@
 /* An op's beginning and its end. */
+#include "daemon/front/core/waker.h"
 #include "daemon/front/queue/stream.h"
 #include "daemon/front/serve/client.h"
 
@@ -68,6 +69,8 @@ void gcd_op_finish(struct gcd_stream *stream, struct gcd_op *op, struct gcd_fail
         gcd_command_mark(op->command, failure);
     } else if (op->type == GCD_OP_MARK) {
         stream->ticket_reached = op->number;
+        if (op->wakes)
+            gcd_wake(&stream->slot->fence);
     } else if (op->type == GCD_OP_RECORD) {
         op->record->object.done = true;
         if (failure && !op->record->only_orders)

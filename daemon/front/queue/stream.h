@@ -24,6 +24,7 @@ struct gcd_op {
     struct gcd_op *prev, *next;
     uint8_t type;
     bool wants_elapsed;
+    bool wakes;     /* For a mark: the client sleeps on the slot. */
     uint8_t weight; /* In the window: 0 for all but the first launch of a scope's graph. */
     uint32_t cost;  /* On the last op of a submit. */
     uint32_t number;

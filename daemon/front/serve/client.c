@@ -190,6 +190,7 @@ static void on_socket(uv_poll_t *watch, int status, int events)
         gcd_client_close(client, true);
     else if (!client->held && (events & (UV_READABLE | UV_DISCONNECT)))
         receive(client);
+    gcd_loop_glance();
 }
 
 void gcd_client_watch(struct gcd_client *client)

@@ -125,7 +125,9 @@ static void on_connection(uv_poll_t *handle, int status, int events)
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     is_failing = fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED;
     if (fd >= 0) {
+        gcd_loop_glance();
         gcd_client_accept(fd);
+        gcd_loop_glance();
     } else if (is_failing) {
         gcd_journal(LOG_ERR, NULL, "cannot accept a connection: %s", strerror(errno));
         uv_poll_stop(handle);

@@ -33,10 +33,10 @@ int gcd_serve_hello(struct gcd_request *request, struct gcp_error *error)
     client->greeted = true;
     GCD_HANDLE_CLOSE(client->hello_timer);
     int fd = hello->features & GCP_FEATURE_RING ? gcd_client_open_ring(client) : -1;
-    return gcd_request_reply(request,
-                             GCP_MESSAGE(welcome, GCP_VERSION, fd >= 0 ? GCP_FEATURE_RING : 0,
-                                         client->id, gcd_device_count, fd >= 0),
-                             fd);
+    uint32_t features = fd >= 0 ? hello->features & (GCP_FEATURE_RING | GCP_FEATURE_WAKES) : 0;
+    return gcd_request_reply(
+        request, GCP_MESSAGE(welcome, GCP_VERSION, features, client->id, gcd_device_count, fd >= 0),
+        fd);
 }
 
 int gcd_serve_device_info(struct gcd_request *request, struct gcp_error *error)

@@ -102,6 +102,17 @@ static int added(struct gcd_request *request, struct gcd_stream *stream)
     return 0;
 }
 
+/* Work that follows a wait starts before the requests that came with it are read. */
+static int added_work(struct gcd_request *request, struct gcd_stream *stream, bool is_first)
+{
+    gcd_stream_charge(stream, request->frame_size);
+    if (is_first) {
+        gcd_task_cancel(&stream->dispatch);
+        gcd_stream_dispatch(stream);
+    }
+    return added(request, stream);
+}
+
 int gcd_serve_submit(struct gcd_request *request, struct gcp_error *error)
 {
     gcp_list commands = request->message.submit.commands;
@@ -109,6 +120,7 @@ int gcd_serve_submit(struct gcd_request *request, struct gcp_error *error)
     if (!stream)
         return GCP_ERR_HANDLE;
     request->client->submits++;
+    bool is_first = !stream->queue && !stream->unfenced;
     gcd_stream_begin_work(stream);
     struct gcp_reader reader = gcp_reader_of(commands.data, commands.size);
     if (check_count(commands, "commands", error))
@@ -116,8 +128,7 @@ int gcd_serve_submit(struct gcd_request *request, struct gcp_error *error)
     else
         for (uint32_t i = 0; i < commands.count; i++)
             gcd_stream_add_command(stream, gcd_command_read(stream->tenant, &reader));
-    gcd_stream_charge(stream, request->frame_size);
-    return added(request, stream);
+    return added_work(request, stream, is_first);
 }
 
 int gcd_serve_scope_define(struct gcd_request *request, struct gcp_error *error)
@@ -199,7 +210,8 @@ int gcd_serve_mark(struct gcd_request *request, struct gcp_error *error)
     if (!stream)
         return GCP_ERR_HANDLE;
     stream->ticket_accepted = request->message.mark.ticket;
-    add_report(request, stream, GCD_OP_MARK, stream->ticket_accepted);
+    add_report(request, stream, GCD_OP_MARK, stream->ticket_accepted)->wakes =
+        request->message.mark.wakes;
     return added(request, stream);
 }
 

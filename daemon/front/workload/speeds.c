@@ -22,7 +22,7 @@ struct sample {
     double recent_ns[RECENT_RUNS]; /* For an item, the latest run first. 0 where there is none. */
     uint64_t items;
     uint64_t elapsed_ns;
-    uint32_t runs;
+    bool was_warm;  /* It had about as many items before, and so had touched their pages. */
     uint32_t plans; /* That have used it since the latest run. */
 };
 
@@ -85,7 +85,7 @@ static struct gcd_speed recall(const struct gcd_work *work, const struct gcd_ker
     struct sample *samples = history_of(work, kernel)->samples;
     struct sample *own = &samples[size_class(work)];
     struct gcd_speed speed = {.start_ns = start_ns(work)};
-    if (own->runs > 1 && ++own->plans < RETRY_AFTER_RUNS)
+    if (own->was_warm && ++own->plans < RETRY_AFTER_RUNS)
         speed.tried_items = own->items;
     for (const struct sample *each = own; !speed.item_ns && each < samples + SIZE_CLASSES; each++)
         speed.item_ns = each->item_ns;
@@ -130,7 +130,8 @@ void gcd_speeds_note(const struct gcd_work *work, const struct gcd_kernel *kerne
     struct sample *sample = &history_of(work, kernel)->samples[size_class(work)];
     double elapsed = (double)GCP_MAX(elapsed_ns, 1);
     double item_ns = GCP_MAX(elapsed - start_ns(work), elapsed / 4) / (double)items;
-    struct sample next = {item_ns, {item_ns}, items, elapsed_ns, GCP_MIN(sample->runs + 1, 2), 0};
+    bool was_warm = items <= sample->items + sample->items / 4;
+    struct sample next = {item_ns, {item_ns}, items, elapsed_ns, was_warm, 0};
     /* A large change is news rather than noise. */
     for (int i = 1; i < RECENT_RUNS && item_ns < 2 * sample->item_ns; i++) {
         next.recent_ns[i] = sample->recent_ns[i - 1];

@@ -7,7 +7,7 @@
 struct gcd_speed {
     double start_ns; /* What an assignment takes whatever its size. */
     double item_ns;
-    /* The items of the latest run that was measured, once a warm one has been. Otherwise 0. */
+    /* The items of the latest run that was measured, if that was a warm one. Otherwise 0. */
     uint64_t tried_items;
 };
 

@@ -266,6 +266,10 @@ int calls_serve(struct gcd_child *child, const struct gcd_call *call, int fd,
     case GCD_CALL_VARIABLES:
         *out_fd = list_variables(holding_find(child, MODULE, call->token), answer);
         return 0;
+    case GCD_CALL_SLAB_CLEAR:
+        pin = holding_find(child, SLAB, call->token);
+        require(madvise(pin->memory, pin->size, MADV_REMOVE) == 0);
+        return 0;
     case GCD_CALL_SLAB_DESTROY:
         if (holding_find(child, SLAB, call->token)->fd >= 0)
             require_idle(child);

@@ -241,7 +241,7 @@ static void move(const struct gcd_child *child, const struct gcd_order *order)
 
 static void fence(struct gcd_child *child, const struct gcd_order *order, enum outcome outcome)
 {
-    watch_of(child, order)->fence = order->fence;
+    watch_of(child, order)->fence = order->fence.value;
     if (outcome == GOES_WRONG) {
         child_die(child, SIGKILL);
         session.troubled = true;
@@ -249,8 +249,9 @@ static void fence(struct gcd_child *child, const struct gcd_order *order, enum o
     }
     report(child,
            (struct gcd_report){.type = GCD_REPORT_FENCE,
+                               .has_status = watch_of(child, order)->status != 0,
                                .lane = order->lane,
-                               .number = (uint32_t)(order->fence >> 32),
+                               .number = (uint32_t)(order->fence.value >> 32),
                                .busy_ns = 1000,
                                .time_ns = gcp_now_ns()},
            0);
@@ -289,7 +290,7 @@ void orders_run(struct gcd_child *child, uint32_t pick, enum outcome outcome)
 
 void orders_lie(struct gcd_child *child)
 {
-    struct gcd_report lie = {.type = (uint16_t)choose(6)};
+    struct gcd_report lie = {.type = (uint8_t)choose(6), .has_status = 1};
     lie.lane = CHOOSE_FROM(uint16_t, 128, 129, 0, 256, GCD_LANES, UINT16_MAX);
     lie.number = choose(16);
     lie.busy_ns = lie.time_ns = CHOOSE_FROM(uint64_t, 0, INT64_MAX, UINT64_MAX);
