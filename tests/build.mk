@@ -37,6 +37,9 @@ $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(PROTOCOL_OBJECTS) $(BACKEND_OBJ
 	@mkdir -p $(@D)
 	$(LINK) $(LINK_CLIENT) -Wl,-rpath,'$$ORIGIN/../..' $(UNIT_LIBS) -lcmocka -ldl -lm
 
+$(BUILD)/tests/unit/fences: $(call objects,daemon/worker/fences.c)
+$(BUILD)/tests/unit/waker: $(call objects,daemon/front/core/waker.c)
+
 .PHONY: test-programs test test-hip
 test-programs: $(CONFORMANCE_PROGRAMS) $(UNIT_PROGRAMS)
 

@@ -26,6 +26,7 @@ extern struct gcb_cuda_device gcb_cuda_device;
 struct gcb_kernel {
     CUfunction function;
     size_t param_bytes;  /* The driver refuses a buffer with padding after the last parameter. */
+    bool waits;          /* The function does as a clone that can start early. */
     CUfunction clone;    /* NULL unless it can run checked. */
     const char *refusal; /* Why not, if its image has guards. */
     struct gcb_ptx_layout layout;
@@ -162,9 +163,11 @@ void gcb_cuda_counter_return(struct gcb_cuda_counter *counter);
 
 /* kernels.c */
 
-/* The kernel of backends/gpu/move.h, the one that raises a counter, and their code. */
+/* The kernel of backends/gpu/move.h, and the one that raises a counter. */
 extern struct gcb_kernel gcb_cuda_move_kernel, gcb_cuda_signal_kernel;
-extern const char gcb_cuda_own_ptx[];
+
+/* Their code, until the next call. It needs sm_90 if the second `waits`. */
+const char *gcb_cuda_own_ptx(bool waits);
 
 int gcb_cuda_kernels_load(struct gcp_error *error);
 

@@ -18,6 +18,16 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned int count, C
 CUresult cuModuleGetFunctionCount(unsigned int *count, CUmodule module);
 #endif
 
+#if CUDA_VERSION < 12030
+typedef struct {
+    unsigned char from_port, to_port, type, reserved[5];
+} CUgraphEdgeData;
+#define CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC 1
+#define CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC 1
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *edges, size_t count);
+#endif
+
 /* Each is resolved by the versioned name that cuda.h gives it. */
 #define GCB_CUDA_FUNCTIONS(X)                      \
     X(cuCtxGetLimit)                               \
@@ -42,6 +52,7 @@ CUresult cuModuleGetFunctionCount(unsigned int *count, CUmodule module);
     X(cuFuncSetAttribute)                          \
     X(cuGetErrorName)                              \
     X(cuGetErrorString)                            \
+    X(cuGraphAddDependencies_v2)                   \
     X(cuGraphAddKernelNode)                        \
     X(cuGraphCreate)                               \
     X(cuGraphDestroy)                              \

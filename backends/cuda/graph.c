@@ -53,12 +53,24 @@ static CUDA_KERNEL_NODE_PARAMS node_of(const struct gcb_launch *launch, const st
     };
 }
 
+/* A kernel that waits by itself starts once the blocks before it have exited, and so beside the
+ * device's flush of their writes. */
+static int follow(struct gcb_graph *graph, size_t index, const struct gcb_launch *launch,
+                  struct gcp_error *error)
+{
+    static const CUgraphEdgeData early = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                          .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    bool waits = launch->checked ? launch->kernel->layout.can_start_early : launch->kernel->waits;
+
+    return GCB_CU(error, cuGraphAddDependencies_v2, graph->definition, &graph->nodes[index - 1],
+                  &graph->nodes[index], waits ? &early : NULL, 1);
+}
+
 static int add_node(struct gcb_graph *graph, size_t index, const struct gcb_launch *launch,
                     struct gcp_error *error)
 {
     struct call call;
     CUDA_KERNEL_NODE_PARAMS node;
-    const CUgraphNode *previous = index > 0 ? &graph->nodes[index - 1] : NULL;
     int status = prepare_node(graph, index, launch, &call, error);
 
     if (status)
@@ -67,8 +79,10 @@ static int add_node(struct gcb_graph *graph, size_t index, const struct gcb_laun
     if (call.param_bytes > CUDA_12_NODE_PARAM_BYTES && gcb_cuda_driver_version() < 13000)
         return gcp_fail(error, GCP_ERR_UNSUPPORTED,
                         "a kernel with over 4 KiB of parameters needs CUDA 13 to be in a graph");
-    return GCB_CU(error, cuGraphAddKernelNode, &graph->nodes[index], graph->definition, previous,
-                  previous ? 1 : 0, &node);
+    if (GCB_CU(error, cuGraphAddKernelNode, &graph->nodes[index], graph->definition, NULL, 0,
+               &node))
+        return error->code;
+    return index ? follow(graph, index, launch, error) : 0;
 }
 
 static int add_signal(struct gcb_graph *graph, struct gcp_error *error)

@@ -1,12 +1,14 @@
 /* The back end's own kernels. They are PTX, which any driver can load with no toolkit. */
+#include <stdio.h>
+
 #include "backends/cuda/device.h"
 #include "backends/gpu/move.h"
 
-const char gcb_cuda_own_ptx[] =
-    ".version 6.0\n"
-    ".target sm_60\n"
-    ".address_size 64\n"
-    /* The parameters are struct gcb_move. */
+#define OLDEST_HEAD ".version 6.0\n.target sm_60\n.address_size 64\n"
+#define WAITING_HEAD ".version 7.8\n.target sm_90\n.address_size 64\n"
+
+/* The parameters are struct gcb_move. */
+static const char move[] =
     ".visible .entry gc_move(.param .u64 to, .param .u64 from, .param .u64 pattern,\n"
     "                        .param .u64 head, .param .u64 words, .param .u64 singles,\n"
     "                        .param .u64 last_row, .param .u64 height,\n"
@@ -87,30 +89,43 @@ const char gcb_cuda_own_ptx[] =
     "    st.global.u8 [%target], %value;\n"
     "    add.u64 %i, %i, %stride;\n"
     "    bra next_single;\n"
-    "}\n"
-    /* It counts in device memory, because reading the host's would take a microsecond. */
+    "}\n";
+
+/* It counts in device memory, because reading the host's would take a microsecond. */
+static const char signal_start[] =
     ".visible .entry gc_signal(.param .u64 tally, .param .u64 count)\n"
     "{\n"
     "    .reg .u32 %value;\n"
     "    .reg .u64 %tally, %count;\n"
     "    ld.param.u64 %tally, [tally];\n"
     "    ld.param.u64 %count, [count];\n"
-    "    ld.global.u32 %value, [%tally];\n"
-    "    membar.sys;\n"
-    "    add.u32 %value, %value, 1;\n"
-    "    st.global.u32 [%tally], %value;\n"
-    "    st.volatile.global.u32 [%count], %value;\n"
-    "    ret;\n"
-    "}\n";
+    "    ld.global.u32 %value, [%tally];\n";
+static const char signal_end[] = "    membar.sys;\n"
+                                 "    add.u32 %value, %value, 1;\n"
+                                 "    st.global.u32 [%tally], %value;\n"
+                                 "    st.volatile.global.u32 [%count], %value;\n"
+                                 "    ret;\n"
+                                 "}\n";
+
+const char *gcb_cuda_own_ptx(bool waits)
+{
+    static char text[sizeof move + sizeof signal_start + sizeof signal_end + 128];
+
+    snprintf(text, sizeof text, "%s%s%s%s%s", waits ? WAITING_HEAD : OLDEST_HEAD, move,
+             signal_start, waits ? "    griddepcontrol.wait;\n" : "", signal_end);
+    return text;
+}
 
 struct gcb_kernel gcb_cuda_move_kernel = {.param_bytes = sizeof(struct gcb_move)};
 struct gcb_kernel gcb_cuda_signal_kernel = {.param_bytes = 2 * sizeof(CUdeviceptr)};
 
 int gcb_cuda_kernels_load(struct gcp_error *error)
 {
+    bool waits = gcb_cuda_device.info.properties.compute_major >= 9;
     CUmodule module;
 
-    if (GCB_CU(error, cuModuleLoadDataEx, &module, gcb_cuda_own_ptx, 0, NULL, NULL) ||
+    gcb_cuda_signal_kernel.waits = waits;
+    if (GCB_CU(error, cuModuleLoadDataEx, &module, gcb_cuda_own_ptx(waits), 0, NULL, NULL) ||
         GCB_CU(error, cuModuleGetFunction, &gcb_cuda_move_kernel.function, module, "gc_move"))
         return error->code;
     return GCB_CU(error, cuModuleGetFunction, &gcb_cuda_signal_kernel.function, module,

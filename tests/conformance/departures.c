@@ -243,6 +243,27 @@ static void many_idle_clients_let_the_daemon_sleep(struct fixture *t)
     assert_works(t, t->stream);
 }
 
+/* There are enough of them for each spare slab to come round again. */
+static void newcomers_never_see_the_bytes_of_those_who_left(struct fixture *t)
+{
+    for (int i = 0; i < 24; i++) {
+        struct fixture *guest = fixture_connect(t);
+        gc_buffer *buffer;
+
+        assert_ok(gc_buffer_empty(guest->stream, 2 * MIB, &buffer));
+        assert_words(guest->stream, buffer, 0);
+        words_set(guest->stream, gc_whole(buffer), 0xbadc0de);
+        assert_ok(gc_sync(guest->stream));
+        fixture_disconnect(guest);
+        /* A slab is kept only if its client leaves before the spare that it took is replaced. */
+        guest = fixture_connect(t);
+        assert_ok(gc_buffer_empty(guest->stream, 4, &buffer));
+        words_set(guest->stream, gc_whole(buffer), 0xbadc0de);
+        assert_ok(gc_sync(guest->stream));
+        fixture_disconnect(guest);
+    }
+}
+
 int main(void)
 {
     static const char *const args[] = {"--poll-us", "200", NULL};
@@ -251,6 +272,7 @@ int main(void)
         CASE(client_killed_during_its_compile_leaves_it_to_others),
         CASE(client_ends_with_its_process_not_its_socket),
         CASE_ONCE(memory_outlasts_a_client_whose_kernel_still_runs),
+        CASE_ONCE(newcomers_never_see_the_bytes_of_those_who_left),
         CASE(coming_and_going_stalls_nobody),
         CASE_ONCE(many_idle_clients_let_the_daemon_sleep),
     };

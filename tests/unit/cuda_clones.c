@@ -131,7 +131,7 @@ static void ptx_has_guards_and_a_cubin_has_none(void **state)
     compile(GCB_FORMAT_CUBIN, bare.bytes, bare.size, NULL);
     free(bare.bytes);
     assert_false(image.flags & GCB_IMAGE_GUARDED);
-    compile(GCB_FORMAT_PTX, gcb_cuda_own_ptx, strlen(gcb_cuda_own_ptx), NULL);
+    compile(GCB_FORMAT_PTX, gcb_cuda_own_ptx(false), strlen(gcb_cuda_own_ptx(false)), NULL);
     assert_string_equal(refusal_of("gc_move"), "");
 }
 
@@ -163,7 +163,8 @@ static void a_module_that_cannot_be_guarded_stays_as_it_is(void **state)
     struct gcp_error error;
 
     forget(state);
-    unpack(gcb_cuda_pack_with_clones(gcb_cuda_own_ptx, &plain, &broken, &output, &error), &error);
+    unpack(gcb_cuda_pack_with_clones(gcb_cuda_own_ptx(false), &plain, &broken, &output, &error),
+           &error);
     assert_string_equal(image.code, "plain");
     assert_string_equal(refusal_of("any"),
                         "its module does not assemble with guards: line 7; no room");

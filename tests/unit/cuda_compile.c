@@ -168,9 +168,11 @@ static void ptx_becomes_a_cubin(void **state)
 {
     (void)state;
     skip_unless(gcb_cuda_toolkit_with_jitlink(), "nvJitLink is not installed");
-    COMPILE(0, GCB_FORMAT_PTX, .code = gcb_cuda_own_ptx);
-    assert_memory_equal(image.code, "\177ELF", 4);
-    assert_false(output.has_variables);
+    for (int waits = 0; waits < 2; waits++) {
+        COMPILE(0, GCB_FORMAT_PTX, .code = gcb_cuda_own_ptx(waits), .arch = waits ? "sm_90" : NULL);
+        assert_memory_equal(image.code, "\177ELF", 4);
+        assert_false(output.has_variables);
+    }
     COMPILE(
         0, GCB_FORMAT_PTX,
         .code =

@@ -205,6 +205,32 @@ static void both_modes_fuse_the_same_products(void **state)
     }
 }
 
+static void only_a_clone_whose_loads_all_follow_its_wait_starts_early(void **state)
+{
+    static const struct {
+        const char *text;
+        bool starts_early;
+    } cases[] = {
+        {HEAD KERNEL("ld.global.u32 r0, [a]; st.global.u32 [b], r0;"), true},
+        {HEAD KERNEL(""), true},
+        {HEAD KERNEL("ld.global.nc.u32 r0, [a]; st.global.u32 [b], r0;"), false},
+        {HEAD KERNEL("ldu.global.u32 r0, [a]; st.global.u32 [b], r0;"), false},
+        {HEAD ".const .u32 c;" KERNEL("ld.const.u32 r0, [c]; st.global.u32 [b], r0;"), false},
+        {HEAD ".func f() { ret; }" KERNEL("call f;"), false},
+        {".version 8.0\n.target sm_89\n.address_size 64\n" KERNEL("st.global.u32 [b], t;"), false},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        guard(cases[i].text);
+        assert_int_equal(module.kernels[0].layout.can_start_early, cases[i].starts_early);
+        assert_int_equal(count_in_clone("griddepcontrol.wait"), cases[i].starts_early);
+    }
+    guard(cases[0].text);
+    const char *clone = strstr(module.text, ".entry " GCB_PTX_CLONE_PREFIX);
+    assert_true(strstr(clone, "griddepcontrol.wait") < strstr(clone, "ld.global"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -217,6 +243,7 @@ int main(void)
         PTX_TEST(a_warp_polls_after_shuffles_that_steer_it),
         PTX_TEST(a_loop_that_can_be_counted_gets_a_copy),
         PTX_TEST(both_modes_fuse_the_same_products),
+        PTX_TEST(only_a_clone_whose_loads_all_follow_its_wait_starts_early),
     };
 
     return cmocka_run_group_tests_name("ptx_checks", tests, NULL, NULL);

@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
 """Does what docs/protocol.md describes, with no help from libgcclient."""
 
+import ctypes
+import errno
 import mmap
 import os
+import platform
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 from wire_client import Client, Op, encode, u32
-from wire_harness import case, eventually, main, refused
+from wire_harness import PATIENCE_S, case, eventually, main, refused
 
 
 @case
@@ -172,6 +176,41 @@ def ring_and_fence_page_are_as_described(s):
             except OSError:
                 continue
             raise AssertionError(f"a client can {what}")
+
+
+@case
+def a_waking_mark_ends_a_sleep_on_the_ticket(s):
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.restype = ctypes.c_void_p
+    futex = {"x86_64": 202}.get(platform.machine(), 98)
+    with Client(s.path) as c:
+        assert c.hello(features=2)[1] == 0
+    with RingClient(s.path) as c, ThreadPoolExecutor() as pool:
+        assert c.hello(features=3)[1] == 3
+        c.ring = mmap.mmap(c.descriptors[0], 0)
+        slot = c.call(Op.STREAM, Op.STREAM_CREATE, 9, 0)[3]
+        page = libc.mmap(None, 4096, mmap.PROT_READ, mmap.MAP_SHARED, c.descriptors[1], 0)
+        word = ctypes.c_uint32.from_address(page + 64 * slot)
+        buffer = c.buffer(4)
+
+        def sleep(value):
+            timeout = (ctypes.c_long * 2)(int(PATIENCE_S), 0)
+            failed = libc.syscall(futex, ctypes.byref(word), 0, value, timeout)
+            return ctypes.get_errno() if failed else 0
+
+        # A sleep that begins after the mark has been reached shows nothing, so it is tried again.
+        def is_woken(with_work):
+            ticket = word.value + 1
+            asleep = pool.submit(sleep, ticket - 1)
+            c.call(Op.OK, Op.PING)
+            if with_work:
+                c.submit(9, [Op.FILL, [buffer, 0, 4], u32(1)])
+            c.tell(Op.MARK, 9, ticket, True)
+            assert asleep.result() in (0, errno.EAGAIN) and word.value == ticket
+            return asleep.result() == 0
+
+        eventually(lambda: is_woken(with_work=False))
+        eventually(lambda: is_woken(with_work=True))
 
 
 if __name__ == "__main__":

@@ -94,6 +94,8 @@ static void put_kernel_start(struct ptx_writer *writer)
 {
     const struct ptx_function *kernel = writer->function;
 
+    if (kernel->layout->can_start_early)
+        fputs("griddepcontrol.wait;\n", writer->hot);
     if (kernel->barriers.needs_state)
         ptx_put_counter_reset(writer->hot);
     ptx_put_cell_load(writer->hot);

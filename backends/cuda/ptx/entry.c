@@ -56,6 +56,15 @@ static void add_entry_check(struct ptx_job *job, const struct ptx_function *kern
     }
 }
 
+bool ptx_can_start_early(const struct ptx_function *kernel)
+{
+    for (const struct ptx_instruction *at = kernel->code; at < kernel->code + kernel->code_count;
+         at++)
+        if (at->opcode.first && (ptx_is_op(at, "ldu ") || ptx_has_modifier(at, ".nc .const ")))
+            return false;
+    return !kernel->has_calls;
+}
+
 void ptx_plan_entry(struct ptx_job *job, struct ptx_function *kernel)
 {
     const struct ptx_instruction *effect = kernel->code, *end = effect + kernel->code_count;

@@ -11,6 +11,7 @@
 #define LEAST_TARGET 70
 #define LEAST_VERSION 77
 #define LARGE_PARAMS_VERSION 81
+#define EARLY_START_TARGET 90 /* The first with griddepcontrol. */
 
 /* What cooperative groups' header takes for granted. */
 #define RESERVED_NAME "%reserved_smem_offset_1"
@@ -96,6 +97,17 @@ static void describe_kernels(struct ptx_job *job, struct gcb_ptx_module *module)
     }
 }
 
+/* The digits of a token as one number: 81 for "8.1", and 90 for "sm_90a". */
+static unsigned digits_of(const struct ptx_token *token)
+{
+    unsigned number = 0;
+
+    for (uint32_t i = 0; i < token->length; i++)
+        if (token->text[i] >= '0' && token->text[i] <= '9')
+            number = number * 10 + (unsigned)(token->text[i] - '0');
+    return number;
+}
+
 /* Gives the version that they need, or 0 if there are none. */
 static unsigned put_clones(struct ptx_job *job, const struct gcb_ptx_options *options,
                            const struct gcb_ptx_kernel *kernel, FILE *stream)
@@ -130,8 +142,11 @@ static unsigned put_clones(struct ptx_job *job, const struct gcb_ptx_options *op
         ptx_find_polls(job, at);
         ptx_find_products(at);
         ptx_plan_checks(job, at);
-        if (at->is_kernel)
+        if (at->is_kernel) {
             ptx_plan_entry(job, at);
+            at->layout->can_start_early =
+                digits_of(job->target) >= EARLY_START_TARGET && ptx_can_start_early(at);
+        }
         ptx_plan_shuffles(job, at);
         ptx_put_clone(job, at, asks ? options->max_registers(options->context, kernel->name) : 0,
                       stream);
@@ -139,17 +154,6 @@ static unsigned put_clones(struct ptx_job *job, const struct gcb_ptx_options *op
             version = LARGE_PARAMS_VERSION;
     }
     return version;
-}
-
-/* The digits of a token as one number: 81 for "8.1", and 90 for "sm_90a". */
-static unsigned digits_of(const struct ptx_token *token)
-{
-    unsigned number = 0;
-
-    for (uint32_t i = 0; i < token->length; i++)
-        if (token->text[i] >= '0' && token->text[i] <= '9')
-            number = number * 10 + (unsigned)(token->text[i] - '0');
-    return number;
 }
 
 /* Copies the text up to its last loose sum, settling each. Lines stay where they were. */

@@ -35,6 +35,7 @@ struct gcb_ptx_layout {
     uint32_t slot_count;       /* The parameters that can be bindings. */
     uint32_t moved_bytes;      /* If not 0, the kernel's own leave no room, and are in the annex. */
     uint32_t has_grid_barrier; /* Its word is in the annex, which each launch must write anew. */
+    uint32_t can_start_early;  /* It waits by itself for the kernel before it in a graph. */
     uint32_t bound_count;
     struct gcb_ptx_bound bounds[GCB_PTX_MAX_BOUNDS];
 };

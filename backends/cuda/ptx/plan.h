@@ -107,6 +107,10 @@ void ptx_plan_shuffles(struct ptx_job *job, const struct ptx_function *function)
 /* entry.c */
 void ptx_plan_entry(struct ptx_job *job, struct ptx_function *kernel);
 
+/* Whether a wait at its start comes before all that it reads. A load of memory that is taken for
+ * constant may be issued earlier, or be served from a cache that the wait does not clear. */
+bool ptx_can_start_early(const struct ptx_function *kernel);
+
 /* counted.c */
 
 /* NULL unless the block heads such a loop, and a copy would save something. The rest are for the

@@ -7,8 +7,9 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "daemon/front/core/loop.h"
+#include "daemon/front/core/object.h"
 #include "daemon/front/core/options.h"
+#include "protocol/ring.h"
 
 #define CORES_FOR_A_THREAD 8
 #define RING_BYTES 8192
