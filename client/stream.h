@@ -43,6 +43,7 @@ struct gc_stream {
     uint64_t milestone;            /* The ticket before the latest `command_count` commands. */
     uint32_t command_count;
     struct gci_probe probe;
+    _Atomic int64_t nap_ns; /* For its next sync that may not poll. */
 
     uint32_t scope_depth;
     bool scope_split; /* Part of the open scope has been submitted. */
@@ -176,6 +177,13 @@ gc_status gci_report_start(gc_stream *stream, struct gci_call *call, struct gcp_
 /* Waits for a call and gives its result, or abandons it at the deadline. In either case the call
  * is the caller's to free only if this succeeds. */
 gc_status gci_call_conclude(gc_client *client, struct gci_call *call, uint64_t deadline_ns);
+
+/* ---- page.c, without the lock. Each returns whether the ticket has been reached. ---- */
+
+bool gci_page_spin(const struct gcp_slot *slot, uint32_t ticket, uint64_t end_ns);
+
+/* For the ticket of a mark that wakes. */
+bool gci_page_doze(gc_stream *stream, uint32_t ticket);
 
 /* ---- staging.c ---- */
 

@@ -1,11 +1,6 @@
 /* Waiting for a stream: on the fence page for a short time, and then on the socket. */
 #include "client/stream.h"
 
-#define LOOKS_PER_CLOCK 32
-
-/* Sleeping on the page is cheaper than on the socket, but would not show the daemon's death. */
-#define DOZE_NS 20000000
-
 /* The daemon never holds this many marks of a stream. */
 #define MAX_OPEN_TICKETS ((uint64_t)1 << 24)
 
@@ -39,34 +34,13 @@ bool gci_has_reached(const gc_stream *stream, uint64_t ticket)
            (slot && gcp_reached(gcp_slot_ticket(slot), (uint32_t)ticket));
 }
 
-static bool spin(const struct gcp_slot *slot, uint32_t ticket, uint64_t end_ns)
-{
-    for (unsigned looks = 0; !gcp_reached(gcp_slot_ticket(slot), ticket); looks++) {
-        if (looks % LOOKS_PER_CLOCK == 0 && gcp_now_ns() >= end_ns)
-            return false;
-        gcp_relax();
-    }
-    return true;
-}
-
-static bool doze(const struct gcp_slot *slot, uint32_t ticket, uint64_t end_ns)
-{
-    for (uint32_t seen; !gcp_reached(seen = gcp_slot_ticket(slot), ticket);) {
-        uint64_t now_ns = gcp_now_ns();
-        if (now_ns >= end_ns)
-            return false;
-        gcp_futex_wait(&slot->fence, seen, end_ns - now_ns);
-    }
-    return true;
-}
-
 static bool reaches_soon(const gc_stream *stream, uint64_t ticket, uint64_t deadline_ns)
 {
     if (gci_has_reached(stream, ticket))
         return true;
     const struct gcp_slot *slot = gci_slot(stream);
     uint64_t end_ns = gcp_now_ns() + gci_spin_ns(stream->object.client);
-    return slot && spin(slot, (uint32_t)ticket, GCP_MIN(end_ns, deadline_ns));
+    return slot && gci_page_spin(slot, (uint32_t)ticket, GCP_MIN(end_ns, deadline_ns));
 }
 
 static gc_status fail_late(void)
@@ -313,8 +287,8 @@ gc_status gc_sync(gc_stream *stream)
     client->ring.is_urgent = spin_ns > 0;
     if (gci_unlock(client, status))
         return status;
-    if (by_page && (spin_ns ? spin(slot, (uint32_t)ticket, gcp_now_ns() + spin_ns)
-                            : doze(slot, (uint32_t)ticket, gcp_now_ns() + DOZE_NS)))
+    if (by_page && (spin_ns ? gci_page_spin(slot, (uint32_t)ticket, gcp_now_ns() + spin_ns)
+                            : gci_page_doze(stream, (uint32_t)ticket)))
         return finish_sync(stream, sent, GCI_NO_DEADLINE);
     return ask_to_sync(stream, GCI_NO_DEADLINE, NULL);
 }

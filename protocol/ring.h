@@ -21,6 +21,7 @@ struct gcp_ring_header {
     _Atomic uint32_t writer_waits;           /* On `read`, as a futex. */
     _Alignas(128) _Atomic uint32_t sleeping; /* The reader needs a doorbell. */
     _Atomic uint32_t spin_us;                /* How long the writer should poll for results. */
+    _Atomic uint32_t late_spin_us; /* If not at all: how long it may when a result is due. */
 };
 
 struct gcp_ring {

@@ -1,6 +1,8 @@
 /* Which calls wait and which do not, beside a held stream or a daemon that has been stopped. */
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 
 #include "tests/support/inspect.h"
 #include "tests/support/process.h"
@@ -265,6 +267,32 @@ static void killed_daemon_frees_a_blocked_sender(struct fixture *t)
     assert_status(gc_sync_timeout(t->stream, 0), GC_ERR_DISCONNECTED);
 }
 
+/* With as many busy clients as cores, none may poll for long, and each times its own naps. */
+static void waits_of_any_length_are_whole_when_cores_are_scarce(struct fixture *t)
+{
+    const unsigned long slack_ns = 12345;
+    gc_kernel *spin = basic_kernel(t, "spin"), *kernel = basic_kernel(t, "affine");
+    gc_buffer *launches = words_new(t->stream, 1, 0), *buffer;
+    volatile uint32_t *word = words_mapped(t->stream, 1, &buffer);
+    cpu_set_t cores;
+    uint64_t seed = 1;
+
+    require(sched_getaffinity(0, sizeof cores, &cores) == 0);
+    for (int i = 0; i < CPU_COUNT(&cores); i++)
+        fixture_connect(t);
+    require(prctl(PR_SET_TIMERSLACK, slack_ns) == 0);
+    for (uint32_t round = 1; round <= 300; round++) {
+        uint32_t ticks = round % 20 ? 100000 : (uint32_t)random_below(&seed, 60000000);
+        assert_ok(LAUNCH(t->stream, spin, 1, 1, ARG_OUT(launches), gc_arg_u32(ticks)));
+        assert_ok(affine(t->stream, kernel, buffer, 1, 1));
+        assert_ok(gc_sync(t->stream));
+        assert_int_equal(*word, round);
+    }
+    assert_int_equal(prctl(PR_GET_TIMERSLACK), slack_ns);
+    fail_later(t, t->stream, gc_whole(launches));
+    assert_late_failure(gc_sync(t->stream));
+}
+
 int main(void)
 {
     static const struct test_case cases[] = {
@@ -275,6 +303,7 @@ int main(void)
         CASE(timeouts_hold_while_the_daemon_is_stopped),
         CASE_ONCE(ending_thread_holds_up_no_other_connection),
         CASE(killed_daemon_frees_a_blocked_sender),
+        CASE_ALONE(waits_of_any_length_are_whole_when_cores_are_scarce, "--poll-us", "1000000"),
     };
 
     return SUITE_RUN(cases, .name = "library_waits", .both_poll_modes = true);

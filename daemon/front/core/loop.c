@@ -10,6 +10,10 @@
 #define SLICE_NS 20000
 #define GLANCE_NS 3000
 
+/* Up to so many clients that sleep may still poll for a moment when a result is due. */
+#define CLIENTS_FOR_A_CORE 3
+#define LATE_SPIN_US 20
+
 /* Lanes stand empty until their reports are read, so those do not wait for a whole crowd. */
 #define CLIENTS_IN_A_ROW 32
 
@@ -68,8 +72,13 @@ static void advise(struct gcd_source *source)
                     ? clients.count <= 1 || clients.count + busy + 1 <= gcd_options.cores
                     : busy == 1 || 2 * busy + 2 <= gcd_options.cores;
     uint32_t spin_us = room ? gcd_options.poll_us * GCD_BUSY_POLL_FACTOR : 0;
+    uint32_t late_spin_us = clients.count <= CLIENTS_FOR_A_CORE * gcd_options.cores
+                                ? GCP_MIN(gcd_options.poll_us, LATE_SPIN_US)
+                                : 0;
     if (source->spin_us != spin_us)
         source->ring.header->spin_us = source->spin_us = spin_us;
+    if (source->is_client && source->late_spin_us != late_spin_us)
+        source->ring.header->late_spin_us = source->late_spin_us = late_spin_us;
 }
 
 /* A worker polls while its device works, and so without writing anything. */

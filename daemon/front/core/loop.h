@@ -28,7 +28,7 @@ struct gcd_source {
     void *owner;
     bool is_client;
     bool hot;
-    uint32_t spin_us; /* As last stored in the ring's header. */
+    uint32_t spin_us, late_spin_us; /* As last stored in the ring's header. */
     uint64_t active_ns;
     struct gcd_source *prev, *next;
 };
