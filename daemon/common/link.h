@@ -168,6 +168,7 @@ struct gcd_order {
             uint64_t value;
             bool is_polled; /* By the client, which does not need the front to hear of it. */
         } fence;
+        bool has_deadline; /* For a graph. Its end must show even while the worker is held up. */
     };
     char params[];
 };

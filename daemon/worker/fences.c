@@ -103,6 +103,16 @@ static bool is_written(const struct fence *fence)
     return true;
 }
 
+int gcd_fences_make_way(uint16_t index, struct gcp_error *error)
+{
+    const struct lane *lane = &lanes[index];
+    struct fence *last = lane->fences ? lane->fences->prev : NULL;
+    if (!last || !last->signal.count || (last == lane->fences && is_written(last)))
+        return 0;
+    last->signal.count = NULL;
+    return gcd_backend->fence(lane->queue, (uint64_t *)&last->slot->fence, last->value, error);
+}
+
 static void report_fence(struct lane *lane, struct fence *fence)
 {
     struct gcd_report report = {.type = GCD_REPORT_FENCE,
@@ -135,8 +145,10 @@ bool gcd_fences_collect(void)
             free(fence);
             any = lane->moved = true;
         }
-        if (!lane->fences)
-            DL_DELETE(busy, lane);
+        if (lane->fences)
+            continue;
+        DL_DELETE(busy, lane);
+        lane->signal.count = NULL;
     }
     if (any)
         gcd_reports_send();

@@ -4,6 +4,10 @@
 
 #include "daemon/common/link.h"
 
+/* Comes before work, which must find the lane's earlier fences in the slot: a violation names its
+ * launch by their count. After a failure the device is unusable. */
+int gcd_fences_make_way(uint16_t lane, struct gcp_error *error);
+
 /* Follows all work that a lane is given. `signal` is that work's own, or none. */
 void gcd_fences_note_work(uint16_t lane, struct gcb_signal signal);
 

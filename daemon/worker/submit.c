@@ -70,12 +70,15 @@ static void submit_work(struct gcb_lane *queue, const struct gcd_order *order)
     if (slot->status && order->type != GCD_ORDER_GRAPH_UPDATE)
         return;
 
+    if (gcd_fences_make_way(order->lane, &error))
+        gcd_worker_lose(&error);
     struct gcb_stamp *start = order->timed ? stamp(queue) : NULL;
     int status = perform(queue, order, &error);
     if (start)
         gcd_fences_note_span(order->lane, start, stamp(queue));
     struct gcb_signal signal = {0};
-    if (!status && !start && order->type == GCD_ORDER_GRAPH_LAUNCH && gcd_backend->graph_signal)
+    if (!status && !start && order->type == GCD_ORDER_GRAPH_LAUNCH && !order->has_deadline &&
+        gcd_backend->graph_signal)
         signal = gcd_backend->graph_signal((const struct gcb_graph *)order->graph);
     gcd_fences_note_work(order->lane, signal);
     if (!status)

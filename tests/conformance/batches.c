@@ -140,6 +140,8 @@ static void check_blame(struct run *run, uint32_t culprit)
     for (uint32_t i = 0; i < RUN; i++)
         assert_ok(LAUNCH(run->stream, run->affine, 1, 2, gc_arg_buffer(gc_view(buffer, 4 * i, 4)),
                          gc_arg_u32(i == culprit ? 2 : 1), gc_arg_u32(1), gc_arg_u32(9)));
+    /* The worker stops polling, so that one batch follows another before it has seen any end. */
+    sleep_ms(2 * MOMENT_MS);
     release(run, gate);
     assert_bounds(gc_sync(run->stream), "affine", place_of(0, 4));
     gc_binding poisoned = poisoned_part(run->t, buffer);

@@ -109,6 +109,27 @@ static void it_covers_no_later_work_and_never_lowers_a_later_fence(void **state)
     assert_true(reports[0].number == 1 && reports[1].number == 2 && !reports[1].has_status);
 }
 
+static void later_work_finds_the_fence_before_it_written(void **state)
+{
+    (void)state;
+    add_graph(1);
+    add_fence(1, false);
+    assert_int_equal(gcd_fences_make_way(LANE, NULL), 0);
+    assert_int_equal(gcd_fences_make_way(LANE, NULL), 0);
+    assert_int_equal(fences_queued, 1);
+    count = 1;
+    slot.fence = value_of(1);
+    assert_true(gcd_fences_collect());
+
+    add_graph(2);
+    add_fence(2, false);
+    count = 2;
+    assert_int_equal(gcd_fences_make_way(LANE, NULL), 0);
+    assert_int_equal(slot.fence, value_of(2));
+    assert_int_equal(fences_queued, 1);
+    assert_true(gcd_fences_collect());
+}
+
 static void a_worker_that_naps_leaves_fences_to_the_device(void **state)
 {
     (void)state;
@@ -142,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_signal_stands_for_the_devices_fence_even_as_it_wraps, reset),
         cmocka_unit_test_setup(it_covers_no_later_work_and_never_lowers_a_later_fence, reset),
+        cmocka_unit_test_setup(later_work_finds_the_fence_before_it_written, reset),
         cmocka_unit_test_setup(a_worker_that_naps_leaves_fences_to_the_device, reset),
         cmocka_unit_test_setup(a_lone_polling_client_has_its_fence_before_the_front_does, reset),
     };

@@ -80,7 +80,9 @@ static void hurry(const struct gcd_stream *stream)
 static void send_graph(struct gcd_stream *stream, uint32_t first_weight, uint32_t later_weight)
 {
     const struct gcd_graph *graph = stream->queue->graph;
-    gcd_flight_order(stream, GCD_ORDER_GRAPH_LAUNCH, 0)->graph = graph->token;
+    struct gcd_order *order = gcd_flight_order(stream, GCD_ORDER_GRAPH_LAUNCH, 0);
+    order->graph = graph->token;
+    order->has_deadline = stream->queue->deadline_ms != 0;
     hurry(stream);
     stream->graph_launches++;
     stream->tenant->device->graph_launches++;
