@@ -1,4 +1,5 @@
-/* A graph's kernels may start early, and its fence may be the worker's. Neither must ever show. */
+/* A graph is queued as one op, its kernels may start early, and its fence may be the worker's.
+ * None of that must ever show. */
 #include "tests/support/inspect.h"
 #include "tests/support/work.h"
 
@@ -124,12 +125,68 @@ static void a_wait_lasts_as_long_as_the_graph_and_what_follows_it(struct fixture
     }
 }
 
+/* Launch n of the scope adds one to buffer n. */
+static gc_scope *keep_counters(struct fixture *t, gc_buffer **buffers, uint32_t *out_runs)
+{
+    gc_kernel *kernel = basic_kernel(t, "affine");
+    gc_scope *scope;
+
+    for (int i = 0; i < LAUNCHES; i++)
+        buffers[i] = words_new(t->stream, 1, 0);
+    assert_ok(gc_scope_begin(t->stream));
+    for (int i = 0; i < LAUNCHES; i++)
+        assert_ok(affine(t->stream, kernel, buffers[i], 1, 1));
+    *out_runs = keep_as_graph(t, &scope);
+    return scope;
+}
+
+static void assert_stopped_at(struct fixture *t, gc_buffer **buffers, int culprit, uint32_t runs,
+                              gc_status cause)
+{
+    uint32_t word;
+
+    assert_status(gc_sync(t->stream), cause);
+    for (int i = 0; i < culprit; i++)
+        assert_words(t->stream, buffers[i], runs + 1);
+    for (int i = culprit; i < LAUNCHES; i++)
+        assert_error(gc_read(t->stream, gc_whole(buffers[i]), &word), cause, "poisoned");
+}
+
+static void a_violation_in_the_middle_spares_the_launches_before_it(struct fixture *t)
+{
+    gc_buffer *buffers[LAUNCHES];
+    uint32_t runs;
+
+    needs_ability(t, GC_ABILITY_CHECKED);
+    gc_scope *scope = keep_counters(t, buffers, &runs);
+    assert_ok(gc_scope_set_arg(scope, 5, 1, gc_arg_u32(2)));
+    assert_ok(gc_scope_replay(scope));
+    assert_stopped_at(t, buffers, 5, runs, GC_ERR_BOUNDS);
+    gc_scope_destroy(scope);
+}
+
+static void poison_from_another_stream_stops_an_unchanged_replay_there(struct fixture *t)
+{
+    gc_stream *other = stream_new(t, GC_STREAM_NON_BLOCKING);
+    gc_buffer *buffers[LAUNCHES];
+    uint32_t runs;
+
+    gc_scope *scope = keep_counters(t, buffers, &runs);
+    fail_later(t, other, gc_whole(buffers[5]));
+    assert_late_failure(gc_sync(other));
+    assert_ok(gc_scope_replay(scope));
+    assert_stopped_at(t, buffers, 5, runs, GC_ERR_ARGUMENT);
+    gc_scope_destroy(scope);
+}
+
 int main(void)
 {
     static const struct test_case cases[] = {
         CASE_ONCE(a_kernel_sees_all_that_the_one_before_wrote),
         CASE(the_host_sees_all_that_was_written_when_its_wait_ends),
         CASE(a_wait_lasts_as_long_as_the_graph_and_what_follows_it),
+        CASE(a_violation_in_the_middle_spares_the_launches_before_it),
+        CASE(poison_from_another_stream_stops_an_unchanged_replay_there),
     };
 
     return SUITE_RUN(cases, .name = "graph_order", .both_poll_modes = true,

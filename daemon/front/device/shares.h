@@ -76,6 +76,18 @@ struct gcd_breadth {
     uint64_t most, mean;
 };
 
+static inline uint64_t gcd_blocks_in(const gcp_dim grid)
+{
+    return (uint64_t)grid[0] * grid[1] * grid[2];
+}
+
+/* Takes in one of `count` launches. */
+static inline void gcd_breadth_add(struct gcd_breadth *breadth, uint64_t blocks, uint32_t count)
+{
+    breadth->most = GCP_MAX(breadth->most, blocks);
+    breadth->mean += blocks / count;
+}
+
 /* Whether some tens of such launches at once would take nobody's turn. */
 bool gcd_shares_is_brief(const struct gcd_stream *stream, struct gcd_breadth breadth);
 

@@ -5,6 +5,8 @@
 #define MAX_ROWS 16384
 #define MAX_RANGES 262144
 
+uint64_t gcd_poisons_added;
+
 struct range {
     uint64_t start, end;
     struct gcd_failure *cause;
@@ -46,6 +48,7 @@ static void insert(struct gcd_poison *poison, size_t index, struct range range)
 void gcd_poison_add(struct gcd_poison *poison, uint64_t offset, uint64_t size,
                     struct gcd_failure *cause)
 {
+    gcd_poisons_added++;
     for (uint64_t end = offset + size; offset < end;) {
         size_t index = search(poison, offset);
         uint64_t gap_end = index < count(poison) ? GCP_MIN(at(poison, index)->start, end) : end;

@@ -10,6 +10,9 @@ struct gcd_poison {
     struct gcp_bytes ranges;
 };
 
+/* Rises whenever any buffer gains poison. */
+extern uint64_t gcd_poisons_added;
+
 /* Bytes that are poisoned already keep their first cause. */
 void gcd_poison_add(struct gcd_poison *poison, uint64_t offset, uint64_t size,
                     struct gcd_failure *cause);

@@ -107,6 +107,14 @@ static inline struct gcd_rows gcd_command_piece(const struct gcd_command *comman
                              gcp_layout_piece(layout, position, most_bytes)};
 }
 
+static inline bool gcd_command_uses(const struct gcd_command *command, const void *buffer)
+{
+    for (uint32_t i = 0; i < command->use_count; i++)
+        if (command->uses[i].buffer == buffer)
+            return true;
+    return false;
+}
+
 /* Whether it takes turns on the device and has a deadline: a kernel's launch, or a gemm. */
 static inline bool gcd_command_computes(const struct gcd_command *command)
 {
@@ -143,6 +151,9 @@ static inline int gcd_command_bring(struct gcd_command *command, struct gcd_tena
 /* Whether it is ready in the tenant's present worker. It starts to bring what is missing, but never
  * makes the tenant move: only its stream may, when it comes to it. */
 bool gcd_command_is_at_hand(struct gcd_command *command, struct gcd_tenant *tenant);
+
+/* Whether it is at hand, and has no obstacle. */
+bool gcd_command_can_go(struct gcd_command *command, struct gcd_tenant *tenant);
 
 /* Tells the stores that it may write that an op of it has been accepted, or has ended. */
 void gcd_command_count_writes(const struct gcd_command *command, bool begins);

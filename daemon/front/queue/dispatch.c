@@ -12,6 +12,7 @@
 #include "daemon/front/queue/moves.h"
 #include "daemon/front/queue/relay.h"
 #include "daemon/front/queue/route.h"
+#include "daemon/front/queue/run.h"
 #include "daemon/front/queue/trace.h"
 #include "daemon/front/queue/violation.h"
 #include "daemon/front/serve/client.h"
@@ -22,6 +23,7 @@
 /* Ends the first op with no more ado. */
 static bool pass(struct gcd_stream *stream, struct gcd_failure *failure)
 {
+    gcd_run_unfold(stream, &stream->queue, stream->queue);
     gcd_op_finish(stream, gcd_stream_pop(stream), failure);
     return true;
 }

@@ -74,6 +74,13 @@ bool gcd_command_is_at_hand(struct gcd_command *command, struct gcd_tenant *tena
     return !would_move(command, tenant) && !gcd_command_bring(command, tenant, &obstacle, &error);
 }
 
+bool gcd_command_can_go(struct gcd_command *command, struct gcd_tenant *tenant)
+{
+    struct gcd_failure *obstacle = gcd_command_obstacle(command);
+    gcd_unref(obstacle);
+    return !obstacle && gcd_command_is_at_hand(command, tenant);
+}
+
 void gcd_command_count_writes(const struct gcd_command *command, bool begins)
 {
     for (const struct gcd_use *use = command->uses; use < command->uses + command->use_count;

@@ -6,6 +6,7 @@
 
 #include "daemon/front/queue/deadline.h"
 #include "daemon/front/queue/graph.h"
+#include "daemon/front/queue/run.h"
 #include "daemon/front/queue/trace.h"
 #include "daemon/front/queue/violation.h"
 
@@ -63,7 +64,8 @@ bool gcd_flight_admit(struct gcd_stream *stream)
 void gcd_flight_add(struct gcd_stream *stream, struct gcd_op *op, uint8_t weight)
 {
     op->weight = weight;
-    op->sequence = stream->sequence++;
+    op->sequence = stream->sequence;
+    stream->sequence += gcd_op_length(op);
     op->fence = stream->fences_sent + 1;
     op->order_end = stream->tenant->worker->order_bytes;
     DL_APPEND(stream->flight, op);
@@ -107,6 +109,8 @@ static void land_to(struct gcd_stream *stream, uint32_t fence, uint64_t time_ns)
 {
     uint32_t launches = 0;
     struct gcd_op *op, *next;
+    if (stream->error)
+        gcd_runs_unfold(stream);
     DL_FOREACH_SAFE(stream->flight, op, next) {
         if (!gcp_reached(fence, op->fence))
             break;
@@ -156,6 +160,7 @@ void gcd_flight_salvage(struct gcd_stream *stream)
     if (!stream->flight)
         return;
     uint32_t count = gcp_slot_count(stream->slot);
+    gcd_runs_unfold(stream);
     gcd_violation_take(stream);
     /* A status whose report never came may be for any of the work. */
     if (count - stream->fences_landed - 1 >= stream->fences_sent - stream->fences_landed ||

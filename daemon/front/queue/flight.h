@@ -30,8 +30,9 @@ void gcd_flight_add_fence(struct gcd_stream *stream, struct gcd_op *op);
 bool gcd_flight_land(struct gcd_stream *stream, const struct gcd_report *report);
 void gcd_flight_fail(struct gcd_stream *stream, const struct gcp_error *error);
 
-/* For a worker that has gone. The first lands what the device had finished. The second fails the
- * rest, or puts it back in the queue if nothing in the `taken` bytes of orders changes memory. */
+/* For a worker that has gone. The first unfolds all, and lands what the device had finished. The
+ * second fails the rest, or puts it back in the queue if nothing in the `taken` bytes of orders
+ * changes memory. */
 void gcd_flight_salvage(struct gcd_stream *stream);
 void gcd_flight_abandon(struct gcd_stream *stream, uint64_t taken, struct gcd_failure *failure);
 

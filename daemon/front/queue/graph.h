@@ -12,6 +12,7 @@ struct gcd_graph {
     struct gcd_worker *worker;
     uint64_t stay; /* It is of no use once the tenant's is another. */
     uint64_t token;
+    uint64_t run_serial; /* Of the run that its nodes hold, or 0. */
     bool usable;
     bool any_checked;
     struct gcp_bytes draft; /* Where a batch composes an order, to compare it with a node's. */

@@ -7,33 +7,30 @@
 #include "daemon/front/queue/deadline.h"
 #include "daemon/front/queue/flight.h"
 #include "daemon/front/queue/graph.h"
+#include "daemon/front/queue/run.h"
 #include "daemon/front/queue/trace.h"
 
 #define FEW_LANES 16
 #define NODES_PER_WEIGHT 32 /* A long graph takes more of the driver's queue than a launch. */
 
-static uint64_t blocks_in(const gcp_dim grid)
-{
-    return (uint64_t)grid[0] * grid[1] * grid[2];
-}
-
 int gcd_launch_check_resident(const struct gcd_command *command, const gcp_dim grid,
                               void **out_obstacle, struct gcp_error *error)
 {
-    uint32_t threads = (uint32_t)blocks_in(command->block);
+    uint32_t threads = (uint32_t)gcd_blocks_in(command->block);
     uint32_t processors = command->kernel->module->tenant->device->info.processors;
     struct gcd_blocks blocks = {command->checked,      threads, threads, threads,
                                 command->shared_bytes, 0};
     struct gcd_fit fit = {0};
     int status = gcd_kernel_fit(command->kernel, blocks, &fit, out_obstacle, error);
-    if (status || blocks_in(grid) <= (uint64_t)fit.blocks * processors)
+    if (status || gcd_blocks_in(grid) <= (uint64_t)fit.blocks * processors)
         return status;
-    return gcp_fail(
-        error, GCP_ERR_ARGUMENT,
-        "kernel %.200s: a cooperative grid of %" PRIu64 " blocks is too large to be resident: "
-        "in %s mode the device holds %u such blocks, %u on each of %u multiprocessors",
-        command->kernel->symbol->name, blocks_in(grid), command->checked ? "checked" : "unchecked",
-        fit.blocks * processors, fit.blocks, processors);
+    return gcp_fail(error, GCP_ERR_ARGUMENT,
+                    "kernel %.200s: a cooperative grid of %" PRIu64
+                    " blocks is too large to be resident: "
+                    "in %s mode the device holds %u such blocks, %u on each of %u multiprocessors",
+                    command->kernel->symbol->name, gcd_blocks_in(grid),
+                    command->checked ? "checked" : "unchecked", fit.blocks * processors, fit.blocks,
+                    processors);
 }
 
 /* That of a graph which stands for the first ops, or zeros if it cannot run now. */
@@ -44,26 +41,26 @@ static struct gcd_breadth graph_breadth(const struct gcd_stream *stream,
     struct gcd_tenant *tenant = stream->tenant;
     if (!graph || !graph->usable || graph->stay != tenant->stay)
         return (struct gcd_breadth){0};
-    uint64_t most = blocks_in(op->command->grid), mean = most / graph->node_count;
-    for (uint32_t node = 1; node < graph->node_count; node++) {
-        op = op->next;
-        struct gcd_failure *obstacle = gcd_command_obstacle(op->command);
-        gcd_unref(obstacle);
-        if (obstacle || !gcd_command_is_at_hand(op->command, tenant))
+    if (op->run)
+        return gcd_run_can_go(op->run, tenant) ? op->run->breadth : (struct gcd_breadth){0};
+    struct gcd_breadth breadth = {0};
+    for (uint32_t node = 0; node < graph->node_count; node++, op = op->next) {
+        if (!gcd_command_can_go(op->command, tenant))
             return (struct gcd_breadth){0};
-        most = GCP_MAX(most, blocks_in(op->command->grid));
-        mean += blocks_in(op->command->grid) / graph->node_count;
+        gcd_breadth_add(&breadth, gcd_blocks_in(op->command->grid), graph->node_count);
     }
-    return (struct gcd_breadth){most, mean};
+    return breadth;
 }
 
 static void add_launch(struct gcd_stream *stream, uint32_t weight)
 {
-    stream->launches++;
-    stream->tenant->launches++;
-    stream->checked_launches += stream->queue->command->checked;
-    stream->tenant->device->launches++;
-    gcd_flight_add(stream, gcd_stream_pop(stream), (uint8_t)weight);
+    struct gcd_op *op = gcd_stream_pop(stream);
+    uint32_t launches = gcd_op_length(op);
+    stream->launches += launches;
+    stream->tenant->launches += launches;
+    stream->tenant->device->launches += launches;
+    stream->checked_launches += op->run ? op->run->checked_count : op->command->checked;
+    gcd_flight_add(stream, op, (uint8_t)weight);
 }
 
 /* A worker with nothing else to do can start while the books are made up. */
@@ -77,7 +74,7 @@ static void hurry(const struct gcd_stream *stream)
 }
 
 /* The first op's graph is up to date. */
-static void send_graph(struct gcd_stream *stream, uint32_t first_weight, uint32_t later_weight)
+static void order_graph(struct gcd_stream *stream)
 {
     const struct gcd_graph *graph = stream->queue->graph;
     struct gcd_order *order = gcd_flight_order(stream, GCD_ORDER_GRAPH_LAUNCH, 0);
@@ -86,33 +83,39 @@ static void send_graph(struct gcd_stream *stream, uint32_t first_weight, uint32_
     hurry(stream);
     stream->graph_launches++;
     stream->tenant->device->graph_launches++;
-    for (uint32_t node = 0; node < graph->node_count; node++)
-        add_launch(stream, node ? later_weight : first_weight);
 }
 
-static void send_scope(struct gcd_stream *stream, uint32_t weight)
+static void send_run(struct gcd_stream *stream, uint32_t weight)
 {
     struct gcd_op *op = stream->queue;
     struct gcd_graph *graph = op->graph;
-    for (uint32_t node = 0; node < graph->node_count; node++, op = op->next) {
-        if (graph->nodes[node].serial != op->command->serial)
-            gcd_graph_update(graph, node, stream, op->command);
-        graph->nodes[node].serial = op->command->serial;
-        op->number = (uint32_t)op->command->serial;
+    const struct gcd_run *run = op->run;
+    for (uint32_t node = 0; graph->run_serial != run->serial && node < run->count; node++) {
+        if (graph->nodes[node].serial != run->commands[node]->serial)
+            gcd_graph_update(graph, node, stream, run->commands[node]);
+        graph->nodes[node].serial = run->commands[node]->serial;
     }
-    send_graph(stream, GCP_MAX(weight, 1 + graph->node_count / NODES_PER_WEIGHT), 0);
+    graph->run_serial = run->serial;
+    op->number = (uint32_t)op->command->serial;
+    order_graph(stream);
+    add_launch(stream, GCP_MAX(weight, 1 + run->count / NODES_PER_WEIGHT));
+    if (!run->is_plain || op->deadline_ms)
+        gcd_run_unfold(stream, &stream->flight, op);
 }
 
 static void send_batch(struct gcd_stream *stream)
 {
     gcd_batch_load(stream);
-    send_graph(stream, 1, 1);
+    order_graph(stream);
+    for (uint32_t node = 0; node < stream->batch.graph->node_count; node++)
+        add_launch(stream, 1);
     gcd_flight_drain(stream);
 }
 
 static void send_single(struct gcd_stream *stream, const gcp_dim grid, uint32_t weight)
 {
     const struct gcd_command *command = stream->queue->command;
+    gcd_run_unfold(stream, &stream->queue, stream->queue);
     GCD_CLEAR(stream->queue->graph);
     struct gcd_order *order =
         gcd_flight_order(stream, GCD_ORDER_LAUNCH, gcd_command_order_bytes(command));
@@ -152,7 +155,7 @@ bool gcd_launch_send(struct gcd_stream *stream, const gcp_dim grid)
     struct gcd_breadth breadth;
     const struct gcd_graph *graph = choose_graph(stream, has_deadline, &breadth);
     if (!graph)
-        breadth.most = breadth.mean = blocks_in(grid);
+        breadth.most = breadth.mean = gcd_blocks_in(grid);
     /* The shares come first, so that a stream which they hold takes no lane from the others. */
     if (!gcd_shares_admit(stream, breadth)) {
         gcd_flight_drain(stream);
@@ -171,8 +174,8 @@ bool gcd_launch_send(struct gcd_stream *stream, const gcp_dim grid)
         gcd_flight_order(stream, GCD_ORDER_RESUME, 0);
         stream->must_resume = false;
     }
-    if (graph && op->graph)
-        send_scope(stream, weight);
+    if (graph && op->run)
+        send_run(stream, weight);
     else if (graph)
         send_batch(stream);
     else if (op->command->kernel)

@@ -1,9 +1,11 @@
 /* An op's beginning and its end. */
+#include <assert.h>
+
 #include "daemon/front/core/waker.h"
-#include "daemon/front/queue/stream.h"
+#include "daemon/front/queue/run.h"
 #include "daemon/front/serve/client.h"
 
-/* A replay makes an op for each of its commands, and malloc() was a third of its time. */
+/* Each command is an op, and malloc() would be much of its time. */
 #ifdef __SANITIZE_ADDRESS__
 #define MAX_SPARE_OPS 0 /* Spares would hide a use after free. */
 #else
@@ -22,15 +24,14 @@ struct gcd_op *gcd_op_new(struct gcd_stream *stream, enum gcd_op_type type)
         op = gcd_alloc(sizeof *op);
     }
     *op = (struct gcd_op){.type = type};
-    stream->op_count++;
-    stream->tenant->op_count++;
+    gcd_stream_count_ops(stream, 1);
     return op;
 }
 
 static void free_op(struct gcd_stream *stream, struct gcd_op *op)
 {
-    stream->op_count--;
-    stream->tenant->op_count--;
+    gcd_stream_count_ops(stream, -(int32_t)gcd_op_length(op));
+    gcd_unref(op->run);
     if (spare_op_count == MAX_SPARE_OPS) {
         free(op);
         return;
@@ -63,6 +64,7 @@ void gcd_op_reset(struct gcd_stream *stream, struct gcd_op *op)
 
 void gcd_op_finish(struct gcd_stream *stream, struct gcd_op *op, struct gcd_failure *failure)
 {
+    assert(!op->run || (op->run->is_plain && !failure));
     if (op->bounce)
         finish_bounce(stream, op, !failure);
     if (op->type == GCD_OP_COMMAND && failure) {

@@ -16,10 +16,12 @@ static void fini(void *object)
         gcp_bytes_fini(&scope->encodings[i]);
         gcd_unref(scope->commands[i]);
         gcd_unref(scope->graphs[i]);
+        gcd_unref(scope->runs[i]);
     }
     free(scope->encodings);
     free((void *)scope->commands);
     free((void *)scope->graphs);
+    free((void *)scope->runs);
     scope->client->scope_bytes -= scope->bytes;
     DL_DELETE(scope->client->scopes, scope);
     gcd_unref(scope->stream);
@@ -55,6 +57,7 @@ int gcd_scope_new(struct gcd_stream *stream, gcp_list commands, struct gcd_scope
     scope->encodings = gcd_alloc(commands.count * sizeof *scope->encodings);
     scope->commands = gcd_alloc(commands.count * sizeof(void *));
     scope->graphs = gcd_alloc(commands.count * sizeof(void *));
+    scope->runs = gcd_alloc(commands.count * sizeof(void *));
     struct gcp_reader reader = gcp_reader_of(commands.data, commands.size);
     gcp_bin encoding;
     for (uint32_t i = 0; i < commands.count && gcp_read_any(&reader, &encoding); i++)
@@ -93,11 +96,12 @@ static int patch(struct gcd_scope *scope, gcp_list patches, struct gcp_error *er
                             "patch %u is for a field or item that command %u does not have", i,
                             patch.command);
         GCD_CLEAR(scope->commands[patch.command]);
+        scope->is_resolved = false;
     }
     return 0;
 }
 
-static void resolve(struct gcd_scope *scope, uint32_t index)
+static void resolve_command(struct gcd_scope *scope, uint32_t index)
 {
     struct gcp_bytes *encoding = &scope->encodings[index];
     struct gcp_reader reader = gcp_reader_of(encoding->data, encoding->size);
@@ -112,8 +116,29 @@ static void resolve(struct gcd_scope *scope, uint32_t index)
     scope->planned_in = 0;
 }
 
+static void resolve(struct gcd_scope *scope)
+{
+    scope->is_resolved = true;
+    for (uint32_t i = 0; i < scope->count; i++) {
+        /* A handle that was unknown may have been made since. */
+        if (scope->commands[i] && scope->commands[i]->object.failure)
+            GCD_CLEAR(scope->commands[i]);
+        if (!scope->commands[i])
+            resolve_command(scope, i);
+        scope->is_resolved &= !scope->commands[i]->object.failure;
+    }
+}
+
+static void drop_runs(struct gcd_scope *scope)
+{
+    for (uint32_t i = 0; i < scope->count; i++)
+        GCD_CLEAR(scope->runs[i]);
+    scope->planned_in = 0;
+}
+
 static void plan(struct gcd_scope *scope)
 {
+    drop_runs(scope);
     scope->planned_in = scope->stream->tenant->stay;
     for (uint32_t start = 0, length; start < scope->count; start += GCP_MAX(length, 1)) {
         struct gcd_command *const *run = scope->commands + start;
@@ -129,6 +154,7 @@ static void plan(struct gcd_scope *scope)
             *graphs = gcd_graph_new(scope->stream, run, length);
             scope->planned_in = *graphs ? scope->planned_in : 0;
         }
+        scope->runs[start] = *graphs ? gcd_run_new(run, length) : NULL;
     }
 }
 
@@ -138,26 +164,22 @@ void gcd_scope_replay(struct gcd_scope *scope, gcp_list patches)
     struct gcp_error error;
     if (patch(scope, patches, &error))
         gcd_stream_add_command(stream, gcd_command_of_error(&error));
-    for (uint32_t i = 0; i < scope->count; i++) {
-        /* A handle that was unknown may have been made since. */
-        if (scope->commands[i] && scope->commands[i]->object.failure)
-            GCD_CLEAR(scope->commands[i]);
-        if (!scope->commands[i])
-            resolve(scope, i);
-    }
+    if (!scope->is_resolved)
+        resolve(scope);
     if (scope->planned_in != stream->tenant->stay)
         plan(scope);
-    for (uint32_t i = 0; i < scope->count; i++)
-        gcd_stream_add_command(stream, gcd_ref(scope->commands[i]))->graph =
-            gcd_ref(scope->graphs[i]);
+    for (uint32_t i = 0; i < scope->count; i += scope->runs[i] ? scope->runs[i]->count : 1) {
+        if (scope->runs[i])
+            gcd_run_add(stream, scope->runs[i], scope->graphs[i]);
+        else
+            gcd_stream_add_command(stream, gcd_ref(scope->commands[i]));
+    }
 }
 
 static bool refers_to(const struct gcd_command *command, const void *object)
 {
-    bool found = command->kernel == object || command->event == object;
-    for (uint32_t i = 0; !found && i < command->use_count; i++)
-        found = command->uses[i].buffer == object;
-    return found;
+    return command->kernel == object || command->event == object ||
+           gcd_command_uses(command, object);
 }
 
 void gcd_scopes_forget(struct gcd_client *client, const void *object)
@@ -165,10 +187,15 @@ void gcd_scopes_forget(struct gcd_client *client, const void *object)
     struct gcd_scope *scope;
     DL_FOREACH(client->scopes, scope) {
         for (uint32_t i = 0; i < scope->count; i++) {
-            if (scope->commands[i] && refers_to(scope->commands[i], object))
+            if (scope->commands[i] && refers_to(scope->commands[i], object)) {
                 GCD_CLEAR(scope->commands[i]);
+                scope->is_resolved = false;
+            }
             if (scope->graphs[i] && gcd_graph_launches(scope->graphs[i], object))
                 GCD_CLEAR(scope->graphs[i]);
         }
+        /* A graph can lose its kernel only with the commands that launch it. */
+        if (!scope->is_resolved)
+            drop_runs(scope);
     }
 }

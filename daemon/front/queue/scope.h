@@ -3,6 +3,7 @@
 #define GCD_SCOPE_H
 
 #include "daemon/front/queue/graph.h"
+#include "daemon/front/queue/run.h"
 
 struct gcd_scope {
     struct gcd_object object;
@@ -13,7 +14,9 @@ struct gcd_scope {
     struct gcp_bytes *encodings;
     struct gcd_command **commands; /* NULL where it has to be resolved again. */
     struct gcd_graph **graphs;     /* At the first command of each run of launches. */
-    uint64_t planned_in;           /* The tenant's stay, if the graphs fit the commands. */
+    struct gcd_run **runs;         /* Where there is a graph. */
+    uint64_t planned_in;           /* The tenant's stay, if those two fit the commands. */
+    bool is_resolved;              /* All the commands are there, and valid. */
     uint64_t bytes;                /* What it counts as against its client's limit. */
     struct gcd_scope *prev, *next;
 };

@@ -37,7 +37,8 @@ struct gcd_op {
     uint64_t order_end; /* In flight: the worker cannot run it before it has read this far. */
     struct gcd_command *command;
     struct gcd_record *record;
-    struct gcd_graph *graph; /* Could stand for this op and those after it. */
+    struct gcd_run *run;     /* Whose first launch `command` is, until it is unfolded. */
+    struct gcd_graph *graph; /* That could stand for the run, or that has been sent from here on. */
     struct gcd_block *bounce;
 };
 
@@ -72,7 +73,7 @@ struct gcd_stream {
 
     struct gcd_op *queue;
     uint64_t queued;   /* The cost of the ops. */
-    uint32_t op_count; /* Queued and in flight. */
+    uint32_t op_count; /* Queued and in flight, as if all were unfolded. */
     bool released;
     bool is_leg;         /* It is part of another stream's relay. */
     bool unseen_work;    /* By the default stream. */
@@ -167,10 +168,17 @@ void gcd_stream_dispatch(void *owner);
 
 /* ---- op.c ---- */
 
+static inline void gcd_stream_count_ops(struct gcd_stream *stream, int32_t change)
+{
+    stream->op_count += (uint32_t)change;
+    stream->tenant->op_count += (uint32_t)change;
+}
+
 /* An op that is on no list yet. */
 struct gcd_op *gcd_op_new(struct gcd_stream *stream, enum gcd_op_type type);
 
-/* Ends an op that is on no list: well, or for the reason in `failure`. */
+/* Ends an op that is on no list: well, or for the reason in `failure`. That of a run ends only
+ * well, and only if the run is plain. */
 void gcd_op_finish(struct gcd_stream *stream, struct gcd_op *op, struct gcd_failure *failure);
 
 /* Makes an op that has come out of flight unrun fit to be sent again. */

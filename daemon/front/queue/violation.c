@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/front/queue/run.h"
 #include "daemon/front/serve/client.h"
 
 _Static_assert(sizeof(struct gcb_watch) <= sizeof(struct gcp_slot) &&
@@ -85,6 +86,7 @@ void gcd_violation_take(struct gcd_stream *stream)
     struct gcb_violation violation = *gcd_stream_violation(stream);
     if (violation.kind == GCB_VIOLATION_NONE || violation.kind == GCB_VIOLATION_CRASH)
         return;
+    gcd_runs_unfold(stream);
     const struct gcd_op *op = find_launch(stream, &violation);
     struct gcp_error what;
     char where[320];

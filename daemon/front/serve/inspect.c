@@ -4,7 +4,7 @@
 #include "daemon/front/code/disk.h"
 #include "daemon/front/device/load.h"
 #include "daemon/front/publish/publication.h"
-#include "daemon/front/queue/stream.h"
+#include "daemon/front/queue/run.h"
 #include "daemon/front/serve/activity.h"
 #include "daemon/front/serve/json.h"
 #include "daemon/front/serve/request.h"
@@ -178,8 +178,9 @@ static void add_stream(json_t *rows, const struct gcd_stream *stream)
     gcd_json_number(row, "queue_depth", stream->queue_depth);
     gcd_json_number(row, "queued", stream->queued);
     const struct gcd_op *op;
-    uint64_t in_flight;
-    DL_COUNT(stream->flight, op, in_flight);
+    uint64_t in_flight = 0;
+    DL_FOREACH(stream->flight, op)
+        in_flight += gcd_op_length(op);
     gcd_json_number(row, "in_flight", in_flight);
     gcd_json_number(row, "launches", stream->launches);
     gcd_json_number(row, "checked_launches", stream->checked_launches);

@@ -56,8 +56,8 @@ static int reply(struct gcd_request *request, const struct gcd_buffer *buffer)
 static bool any_uses(const struct gcd_op *op, const struct gcd_buffer *buffer)
 {
     for (; op; op = op->next)
-        for (uint32_t i = 0; op->command && i < op->command->use_count; i++)
-            if (op->command->uses[i].buffer == buffer)
+        for (uint32_t i = 0; op->command && i < gcd_op_length(op); i++)
+            if (gcd_command_uses(op->run ? op->run->commands[i] : op->command, buffer))
                 return true;
     return false;
 }
