@@ -6,7 +6,7 @@
 #define LOOKS_PER_CLOCK 32
 
 /* Sleeping on the page is cheaper than on the socket, but would not show the daemon's death. */
-#define DOZE_NS 20000000
+#define DOZE_NS 50000000
 
 /* Beside a longer wait, the time that it takes to be woken does not matter. */
 #define LONGEST_NAP_NS 500000

@@ -133,8 +133,10 @@ int main(void)
 {
     static const struct test_case cases[] = {
         CASE_ALONE(one_client_cannot_take_every_lane, NULL),
-        CASE_ALONE(the_line_outlasts_those_who_leave_it, NULL),
-        CASE_ALONE(those_in_line_go_first_and_get_a_whole_turn, NULL),
+        CASE_ALONE(the_line_outlasts_those_who_leave_it, "--poll-us", "0"),
+        CASE_ALONE(the_line_outlasts_those_who_leave_it, "--poll-us", "200"),
+        CASE_ALONE(those_in_line_go_first_and_get_a_whole_turn, "--poll-us", "0"),
+        CASE_ALONE(those_in_line_go_first_and_get_a_whole_turn, "--poll-us", "200"),
     };
 
     raise_descriptor_limit();

@@ -1,6 +1,7 @@
 /* Lends lanes, and drains them for the calls that need an idle device. */
 #include "daemon/front/device/lanes.h"
 
+#include "daemon/front/core/options.h"
 #include "daemon/front/queue/stream.h"
 
 #define FIRST_WINDOW_MS 2
@@ -9,6 +10,15 @@
 
 /* What a job counts as, so that their number is bounded too. */
 #define LEAST_LITTER_BYTES GCD_MIB
+
+/* With a line, short work is bound by the caches: launching a graph that has left them costs the
+ * driver over twice as much. So no more take turns at once than keep the device busy, and each has
+ * several steps. The line never stands still, since those lanes may have long work. */
+#define ENOUGH_LANES 44
+#define TURN_WEIGHT 24 /* A launch and its mark weigh 2. */
+#define LINE_STEP_NS 50000
+
+static uint64_t events; /* Puts in order when streams have lined up, and given back lanes. */
 
 static void resume(void *worker)
 {
@@ -20,14 +30,27 @@ static uint32_t unpromised(const struct gcd_lanes *lanes, int level)
     return GCD_LANES_PER_PRIORITY - lanes->lent[level] - lanes->promised[level];
 }
 
+static bool line_may_move(struct gcd_lanes *lanes, int level)
+{
+    if (!gcd_options.poll_us || lanes->lent[level] + lanes->promised[level] < ENOUGH_LANES)
+        return true;
+    return gcp_now_ns() - lanes->moved_ns[level] >= LINE_STEP_NS;
+}
+
 /* A free lane is promised to one stream, since waking the whole line would make each step cost as
  * much as the line is long. */
 static void promise(struct gcd_lanes *lanes, int level)
 {
     for (struct gcd_task *first;
          unpromised(lanes, level) && (first = lanes->line[level].waiters);) {
-        ((struct gcd_stream *)first->owner)->promised_in = lanes->round;
+        if (!line_may_move(lanes, level)) {
+            if (!lanes->hand_on.list)
+                gcd_task_park(&lanes->hand_on, &gcd_turn);
+            return;
+        }
+        ((struct gcd_stream *)first->owner)->standing.promised_in = lanes->round;
         lanes->promised[level]++;
+        lanes->moved_ns[level] = gcp_now_ns();
         gcd_task_post(first);
         gcd_task_park(&lanes->hand_on, &gcd_settled);
     }
@@ -155,7 +178,16 @@ void gcd_lanes_call_later(struct gcd_worker *worker, struct gcd_job *job, uint64
         gcd_worker_upkeep(worker);
 }
 
-struct gcd_object *gcd_lanes_obstacle(const struct gcd_stream *stream)
+/* Whether its next lane begins a turn. It does too for one that would be first by now, had it lined
+ * up when it gave back its last. */
+static bool is_due_a_turn(const struct gcd_lanes *lanes, const struct gcd_stream *stream)
+{
+    const struct gcd_task *first = lanes->line[stream->priority + 1].waiters;
+    return !first || stream->standing.promised_in == lanes->round ||
+           stream->standing.returned < ((const struct gcd_stream *)first->owner)->standing.joined;
+}
+
+struct gcd_object *gcd_lanes_obstacle(struct gcd_stream *stream)
 {
     struct gcd_tenant *tenant = stream->tenant;
     struct gcd_object *worker = &tenant->worker->object;
@@ -173,8 +205,12 @@ struct gcd_object *gcd_lanes_obstacle(const struct gcd_stream *stream)
         tenant->lanes[level].wanted = lanes->rationed[level] = true;
         return worker;
     }
-    return stream->promised_in == lanes->round || unpromised(lanes, level) ? NULL
-                                                                           : &lanes->line[level];
+    if (stream->standing.promised_in == lanes->round ||
+        (unpromised(lanes, level) &&
+         (stream->standing.weight < TURN_WEIGHT || is_due_a_turn(lanes, stream))))
+        return NULL;
+    stream->standing.joined = ++events;
+    return &lanes->line[level];
 }
 
 static void count_busy(struct gcd_tenant *tenant, int change)
@@ -191,8 +227,9 @@ struct gcd_lane *gcd_lane_take(struct gcd_stream *stream)
     struct gcd_lane *lane = lanes->free[level];
     lanes->free[level] = lane->next;
     lanes->lent[level]++;
-    lanes->promised[level] -= stream->promised_in == lanes->round;
-    stream->promised_in = 0;
+    lanes->promised[level] -= stream->standing.promised_in == lanes->round;
+    if (is_due_a_turn(lanes, stream))
+        stream->standing = (struct gcd_standing){0};
     stream->tenant->lanes[level].held++;
     lanes->busy_count++;
     gcd_busy_lanes++;
@@ -202,13 +239,17 @@ struct gcd_lane *gcd_lane_take(struct gcd_stream *stream)
     return lane;
 }
 
-void gcd_lane_return(const struct gcd_stream *stream)
+void gcd_lane_return(struct gcd_stream *stream)
 {
     struct gcd_worker *worker = stream->tenant->worker;
     struct gcd_lanes *lanes = &worker->lanes;
     struct gcd_lane *lane = stream->lane;
     int level = stream->priority + 1;
     bool was_last_in_the_way = lane->in_the_way && --lanes->in_the_way_count == 0;
+    stream->standing.returned = ++events;
+    /* One that has more work queued has had a whole window. */
+    if (stream->queue && stream->queue->type == GCD_OP_COMMAND)
+        stream->standing.weight = TURN_WEIGHT;
     *lane = (struct gcd_lane){0};
     LL_PREPEND(lanes->free[level], lane);
     lanes->busy_count--;

@@ -20,6 +20,14 @@ struct gcd_lane {
     struct gcd_lane *next;
 };
 
+/* A stream's part. */
+struct gcd_standing {
+    uint64_t promised_in; /* The round in which a lane is kept for it. */
+    uint64_t joined;      /* When it last lined up. */
+    uint64_t returned;    /* When it last gave a lane back. */
+    uint64_t weight;      /* That it has sent in its turn. */
+};
+
 struct gcd_lanes {
     struct gcd_lane all[GCD_LANES];
     /* Stacks, so that few are in use: the hardware has fewer queues than there are lanes. */
@@ -28,6 +36,7 @@ struct gcd_lanes {
     struct gcd_object line[GCD_PRIORITIES];
     struct gcd_task hand_on;
     uint32_t promised[GCD_PRIORITIES]; /* Free, but kept for the streams that were woken. */
+    uint64_t moved_ns[GCD_PRIORITIES]; /* When the last of those was. */
     uint64_t round;                    /* A promise ends with it. Never 0. */
     bool rationed[GCD_PRIORITIES];     /* A stream waits because its tenant has some already. */
     uint32_t lent[GCD_PRIORITIES];
@@ -54,11 +63,11 @@ void gcd_lanes_init(struct gcd_worker *worker);
 void gcd_lanes_stop(struct gcd_worker *worker);
 
 /* NULL if a stream may send work now, and otherwise what to park it on. */
-struct gcd_object *gcd_lanes_obstacle(const struct gcd_stream *stream);
+struct gcd_object *gcd_lanes_obstacle(struct gcd_stream *stream);
 
 /* For a stream that has no obstacle. */
 struct gcd_lane *gcd_lane_take(struct gcd_stream *stream);
-void gcd_lane_return(const struct gcd_stream *stream);
+void gcd_lane_return(struct gcd_stream *stream);
 
 /* Like gcd_worker_call(), for a call that needs an idle device and that a client waits for. */
 void gcd_lanes_call(struct gcd_worker *worker, struct gcd_job *job);

@@ -70,6 +70,7 @@ void gcd_flight_add(struct gcd_stream *stream, struct gcd_op *op, uint8_t weight
     op->order_end = stream->tenant->worker->order_bytes;
     DL_APPEND(stream->flight, op);
     stream->weight += weight;
+    stream->standing.weight += weight;
     stream->unfenced += weight;
     stream->sent_lately = true;
     gcd_task_park(&stream->linger, &gcd_turn);

@@ -83,7 +83,7 @@ struct gcd_stream {
 
     struct gcd_op *flight;
     struct gcd_lane *lane;
-    uint64_t promised_in; /* The round of its worker's lanes in which one is kept for it. */
+    struct gcd_standing standing;
     uint32_t weight;
     uint32_t unfenced; /* Weight, since the last fence. */
     uint32_t bounce_bytes;
