@@ -103,14 +103,14 @@ static bool is_written(const struct fence *fence)
     return true;
 }
 
-int gcd_fences_make_way(uint16_t index, struct gcp_error *error)
+int gcd_fences_make_way(uint16_t lane, struct gcp_error *error)
 {
-    const struct lane *lane = &lanes[index];
-    struct fence *last = lane->fences ? lane->fences->prev : NULL;
-    if (!last || !last->signal.count || (last == lane->fences && is_written(last)))
+    struct fence *first = lanes[lane].fences, *last = first ? first->prev : NULL;
+    if (!last || !last->signal.count || (last == first && is_written(last)))
         return 0;
     last->signal.count = NULL;
-    return gcd_backend->fence(lane->queue, (uint64_t *)&last->slot->fence, last->value, error);
+    return gcd_backend->fence(lanes[lane].queue, (uint64_t *)&last->slot->fence, last->value,
+                              error);
 }
 
 static void report_fence(struct lane *lane, struct fence *fence)
@@ -157,7 +157,8 @@ bool gcd_fences_collect(void)
 
 bool gcd_fences_poll(uint64_t now_ns)
 {
-    struct fence *only = busy && !busy->next && !busy->fences->next ? busy->fences : NULL;
+    struct fence *only =
+        busy && busy->prev == busy && busy->fences->prev == busy->fences ? busy->fences : NULL;
     if (!only || !only->is_polled)
         return gcd_fences_collect();
     if (!only->seen_ns && !is_written(only))

@@ -43,7 +43,10 @@ void gcd_reports_send(void)
 static int reset(void **state)
 {
     (void)state;
-    slot.fence = slot.status = count = fences_queued = reports_sent = 0;
+    slot.fence = 0;
+    slot.status = 0;
+    count = 0;
+    fences_queued = reports_sent = 0;
     report_count = 0;
     polls = true;
     return 0;

@@ -5,7 +5,7 @@
 #include "daemon/front/queue/stream.h"
 
 #define FIRST_WINDOW_MS 2
-#define RESERVED_LANES 32 /* Of each priority, for tenants that have none. */
+#define RESERVED_LANES 32 /* Of each priority, for tenants that have none, and for the line. */
 #define MAX_LITTER_BYTES (512 * GCD_MIB)
 
 /* What a job counts as, so that their number is bounded too. */
@@ -13,10 +13,11 @@
 
 /* With a line, short work is bound by the caches: launching a graph that has left them costs the
  * driver over twice as much. So no more take turns at once than keep the device busy, and each has
- * several steps. The line never stands still, since those lanes may have long work. */
+ * several steps. The line moves now and then in any case. */
 #define ENOUGH_LANES 44
 #define TURN_WEIGHT 24 /* A launch and its mark weigh 2. */
 #define LINE_STEP_NS 50000
+#define YOUNG_SHIFT 20 /* A period is about a millisecond. */
 
 static uint64_t events; /* Puts in order when streams have lined up, and given back lanes. */
 
@@ -30,11 +31,30 @@ static uint32_t unpromised(const struct gcd_lanes *lanes, int level)
     return GCD_LANES_PER_PRIORITY - lanes->lent[level] - lanes->promised[level];
 }
 
-static bool line_may_move(struct gcd_lanes *lanes, int level)
+static struct gcd_young *young_at(struct gcd_lanes *lanes, int level, uint64_t period)
 {
-    if (!gcd_options.poll_us || lanes->lent[level] + lanes->promised[level] < ENOUGH_LANES)
+    struct gcd_young *young = &lanes->young[level];
+    if (period > young->period)
+        *young =
+            (struct gcd_young){period, {0, period == young->period + 1 ? young->counts[0] : 0}};
+    return young;
+}
+
+static void count_young(struct gcd_lanes *lanes, int level, const struct gcd_lane *lane, int change)
+{
+    struct gcd_young *young = young_at(lanes, level, lane->period);
+    if (young->period - lane->period < GCD_COUNT_OF(young->counts))
+        young->counts[young->period - lane->period] += (uint32_t)change;
+}
+
+/* Only lanes that were taken lately count, since the others have long work. */
+static bool line_may_move(struct gcd_lanes *lanes, int level, uint64_t now_ns)
+{
+    if (!gcd_options.poll_us || !gcd_loop_is_polling())
         return true;
-    return gcp_now_ns() - lanes->moved_ns[level] >= LINE_STEP_NS;
+    const uint32_t *counts = young_at(lanes, level, now_ns >> YOUNG_SHIFT)->counts;
+    return counts[0] + counts[1] + lanes->promised[level] < ENOUGH_LANES ||
+           now_ns - lanes->moved_ns[level] >= LINE_STEP_NS;
 }
 
 /* A free lane is promised to one stream, since waking the whole line would make each step cost as
@@ -43,14 +63,15 @@ static void promise(struct gcd_lanes *lanes, int level)
 {
     for (struct gcd_task *first;
          unpromised(lanes, level) && (first = lanes->line[level].waiters);) {
-        if (!line_may_move(lanes, level)) {
+        uint64_t now_ns = gcp_now_ns();
+        if (!line_may_move(lanes, level, now_ns)) {
             if (!lanes->hand_on.list)
                 gcd_task_park(&lanes->hand_on, &gcd_turn);
             return;
         }
         ((struct gcd_stream *)first->owner)->standing.promised_in = lanes->round;
         lanes->promised[level]++;
-        lanes->moved_ns[level] = gcp_now_ns();
+        lanes->moved_ns[level] = now_ns;
         gcd_task_post(first);
         gcd_task_park(&lanes->hand_on, &gcd_settled);
     }
@@ -205,17 +226,16 @@ struct gcd_object *gcd_lanes_obstacle(struct gcd_stream *stream)
         tenant->lanes[level].wanted = lanes->rationed[level] = true;
         return worker;
     }
+    bool has_turn = stream->standing.weight < TURN_WEIGHT || is_due_a_turn(lanes, stream);
     if (stream->standing.promised_in == lanes->round ||
-        (unpromised(lanes, level) &&
-         (stream->standing.weight < TURN_WEIGHT || is_due_a_turn(lanes, stream))))
+        (has_turn && unpromised(lanes, level) > (lanes->line[level].waiters ? RESERVED_LANES : 0)))
         return NULL;
     stream->standing.joined = ++events;
     return &lanes->line[level];
 }
 
-static void count_busy(struct gcd_tenant *tenant, int change)
+static void count_busy(struct gcd_tenant *tenant, int change, uint64_t now_ns)
 {
-    uint64_t now_ns = gcp_now_ns();
     gcd_busy_count(&tenant->busy, change, now_ns);
     gcd_busy_count(&tenant->device->busy, change, now_ns);
 }
@@ -233,7 +253,10 @@ struct gcd_lane *gcd_lane_take(struct gcd_stream *stream)
     stream->tenant->lanes[level].held++;
     lanes->busy_count++;
     gcd_busy_lanes++;
-    count_busy(stream->tenant, 1);
+    uint64_t now_ns = gcp_now_ns();
+    count_busy(stream->tenant, 1, now_ns);
+    lane->period = now_ns >> YOUNG_SHIFT;
+    count_young(lanes, level, lane, 1);
     lane->stream = stream;
     lane->is_new = true;
     return lane;
@@ -247,14 +270,15 @@ void gcd_lane_return(struct gcd_stream *stream)
     int level = stream->priority + 1;
     bool was_last_in_the_way = lane->in_the_way && --lanes->in_the_way_count == 0;
     stream->standing.returned = ++events;
-    /* One that has more work queued has had a whole window. */
+    /* A turn is for a stream that waits for its results, and not for one with a backlog. */
     if (stream->queue && stream->queue->type == GCD_OP_COMMAND)
         stream->standing.weight = TURN_WEIGHT;
+    count_young(lanes, level, lane, -1);
     *lane = (struct gcd_lane){0};
     LL_PREPEND(lanes->free[level], lane);
     lanes->busy_count--;
     gcd_busy_lanes--;
-    count_busy(stream->tenant, -1);
+    count_busy(stream->tenant, -1, gcp_now_ns());
     lanes->lent[level]--;
     stream->tenant->lanes[level].held--;
     promise(lanes, level);

@@ -16,8 +16,15 @@ struct gcd_stream;
 struct gcd_lane {
     struct gcd_stream *stream; /* NULL while it is free. */
     bool in_the_way;
-    bool is_new; /* Until its stream's next dispatch, which makes a turn up to a window long. */
+    bool is_new;     /* Until its stream's next dispatch, which makes a turn up to a window long. */
+    uint64_t period; /* In which it was taken. */
     struct gcd_lane *next;
+};
+
+/* The lanes that are lent, and were taken in this period and in the one before. */
+struct gcd_young {
+    uint64_t period;
+    uint32_t counts[2];
 };
 
 /* A stream's part. */
@@ -40,6 +47,7 @@ struct gcd_lanes {
     uint64_t round;                    /* A promise ends with it. Never 0. */
     bool rationed[GCD_PRIORITIES];     /* A stream waits because its tenant has some already. */
     uint32_t lent[GCD_PRIORITIES];
+    struct gcd_young young[GCD_PRIORITIES];
     uint32_t busy_count;
 
     enum {
