@@ -1,6 +1,7 @@
 """Runs mixed clients for long, with kills and faults. See "The soak" in docs/isolation.md."""
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import random
@@ -21,6 +22,7 @@ WARM_UP_JOBS = 40
 KILL_EVERY_S = 0.5
 LOSS_EVERY_S = 4
 HUNG_AFTER_S = 120
+MOST_TRIES = 4
 MOST_REPORTS = 8
 CRASHES = Path(__file__).parents[1] / "kernels" / "crashes.cu"
 CRASH_KERNELS = 8  # Each ends the shared worker once, and from then on runs in quarantine.
@@ -46,21 +48,30 @@ class Visit:
         self.losses = board.losses.value
 
     def attempt(self, work, *args):
-        """Repeats what a lost worker interrupts. Each stream of the job may report that."""
+        """Repeats what a lost worker interrupts."""
         while True:
             signal.alarm(HUNG_AFTER_S)
             losses = self.board.losses.value
-            for _ in range(MOST_REPORTS):
+            for _ in range(MOST_TRIES):
                 try:
                     result = work(*args)
-                except gcclient.WorkInterruptedError:
+                except gcclient.WorkInterruptedError as error:
                     if self.losses == self.board.losses.value and self.losses % 2 == 0:
                         raise
                     self.board.interrupted[self.place] += 1
+                    cause = str(error)
                 else:
                     self.losses = losses
                     return result
-            assert losses != self.board.losses.value, f"{work.__name__} is always interrupted"
+                self.take_errors()
+            assert losses != self.board.losses.value, f"{work.__name__} always fails: {cause}"
+
+    def take_errors(self):
+        """Each stream of a job may have one. The default stream skips work until its own is taken,
+        and a job that reads on another stream would never take it."""
+        for _ in range(MOST_REPORTS):
+            with contextlib.suppress(gcclient.WorkInterruptedError):
+                return self.client.synchronize()
 
     def upload(self, host):
         array = self.client.array(host)

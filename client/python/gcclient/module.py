@@ -153,7 +153,7 @@ class Module:
                 index, loaded = 0, aside(lambda: self._compile(connection, stream.device, [name]))
             except errors.CompileError:
                 return None
-        # On a stream of its own, so that it joins no scope and takes no earlier error.
+        # On a stream of its own, so that it joins no scope and takes no live stream's error.
         with stream.client.stream(stream.device, non_blocking=True) as own:
             codes = own.client.empty(count + 1, np.uint32)
             launch = _structs.Launch(

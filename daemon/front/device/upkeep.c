@@ -4,6 +4,7 @@
 
 #include "daemon/front/code/load.h"
 #include "daemon/front/device/tenant.h"
+#include "daemon/front/queue/stream.h"
 
 /* Long enough for a client that has just taken a spare to get its first result undisturbed. */
 #define UPKEEP_SOON_MS 5
@@ -64,6 +65,7 @@ static void on_upkeep(uv_timer_t *timer)
         gcd_reserves_shrink(worker);
         gcd_loads_shrink(worker);
         gcd_lanes_tidy(worker);
+        gcd_ops_shrink();
         malloc_trim(0); /* Otherwise the front would stay as large as its longest queues were. */
     }
     if (!idle || (left_ms && !uv_is_active((uv_handle_t *)timer)))

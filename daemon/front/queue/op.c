@@ -28,6 +28,13 @@ struct gcd_op *gcd_op_new(struct gcd_stream *stream, enum gcd_op_type type)
     return op;
 }
 
+void gcd_ops_shrink(void)
+{
+    for (struct gcd_op *op; (op = spare_ops); free(op))
+        spare_ops = op->next;
+    spare_op_count = 0;
+}
+
 static void free_op(struct gcd_stream *stream, struct gcd_op *op)
 {
     gcd_stream_count_ops(stream, -(int32_t)gcd_op_length(op));

@@ -177,6 +177,9 @@ static inline void gcd_stream_count_ops(struct gcd_stream *stream, int32_t chang
 /* An op that is on no list yet. */
 struct gcd_op *gcd_op_new(struct gcd_stream *stream, enum gcd_op_type type);
 
+/* Frees the spare ops, each of which would keep a page of an otherwise empty heap. */
+void gcd_ops_shrink(void);
+
 /* Ends an op that is on no list: well, or for the reason in `failure`. That of a run ends only
  * well, and only if the run is plain. */
 void gcd_op_finish(struct gcd_stream *stream, struct gcd_op *op, struct gcd_failure *failure);
