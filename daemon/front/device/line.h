@@ -4,9 +4,8 @@
 
 #include "daemon/front/device/lanes.h"
 
-#define GCD_RESERVED_LANES                                                \
-    32 /* Of each priority, for tenants that have none, and for the line. \
-        */
+/* Of each priority, for tenants that have none, and for the line. */
+#define GCD_RESERVED_LANES 32
 
 void gcd_line_init(struct gcd_lanes *lanes);
 void gcd_line_stop(struct gcd_lanes *lanes);

@@ -102,17 +102,6 @@ static int added(struct gcd_request *request, struct gcd_stream *stream)
     return 0;
 }
 
-/* Work that follows a wait starts before the requests that came with it are read. */
-static int added_work(struct gcd_request *request, struct gcd_stream *stream, bool is_first)
-{
-    gcd_stream_charge(stream, request->frame_size);
-    if (is_first) {
-        gcd_task_cancel(&stream->dispatch);
-        gcd_stream_dispatch(stream);
-    }
-    return added(request, stream);
-}
-
 int gcd_serve_submit(struct gcd_request *request, struct gcp_error *error)
 {
     gcp_list commands = request->message.submit.commands;
@@ -128,7 +117,13 @@ int gcd_serve_submit(struct gcd_request *request, struct gcp_error *error)
     else
         for (uint32_t i = 0; i < commands.count; i++)
             gcd_stream_add_command(stream, gcd_command_read(stream->tenant, &reader));
-    return added_work(request, stream, is_first);
+    gcd_stream_charge(stream, request->frame_size);
+    /* Work that follows a wait starts before the requests that came with it are read. */
+    if (is_first) {
+        gcd_task_cancel(&stream->dispatch);
+        gcd_stream_dispatch(stream);
+    }
+    return added(request, stream);
 }
 
 int gcd_serve_scope_define(struct gcd_request *request, struct gcp_error *error)
